@@ -1,0 +1,38 @@
+"""The entry point: finds the subcommand, and turns a user's mistake into one message."""
+
+import importlib
+from typing import Any
+
+import click
+
+from nsss import __version__
+from nsss.errors import NsssError
+
+COMMANDS = ["fit", "render", "eval", "inspect", "export", "sample", "check"]
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return importlib.import_module(f".{cmd_name}", __package__).command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except NsssError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise  # click ends quietly on this one
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="nsss")
+def main() -> None:
+    """Turn photos into a 3D scene of signed Student's t components."""

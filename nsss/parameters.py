@@ -1,0 +1,70 @@
+"""What a model is made of: its components' arrays, and the settings that say how to draw them."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any  # NumPy on the CPU, CuPy on the GPU
+Colour: TypeAlias = tuple[float, float, float]
+Kernel: TypeAlias = Literal["student", "gaussian"]
+Cutoff: TypeAlias = Literal["exact", "t-critical"]
+
+MAX_NU = 10_000.0
+MAX_LOG_NU = math.log(MAX_NU)
+MAX_SH_DEGREE = 3
+SH_CONSTANT = 0.5 / math.sqrt(math.pi)  # the harmonic of degree 0
+
+
+def on_host(array: Array) -> np.ndarray:
+    """The array itself if it is NumPy's, or a copy from the GPU."""
+    return array if isinstance(array, np.ndarray) else array.get()
+
+
+@dataclass(eq=False)
+class Parameters:
+    """One float32 row per component. A gradient has the same shape, and so the same type."""
+
+    means: Array  # (n, 3)
+    log_scales: Array  # (n, 3)
+    quaternions: Array  # (n, 4): w, x, y, z; normalised on use
+    raw_opacities: Array  # (n,): the opacity is its tanh
+    log_nus: Array  # (n,): clamped to [0, MAX_LOG_NU] on use
+    harmonics: Array  # (n, (degree + 1)², 3)
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    @property
+    def sh_degree(self) -> int:
+        return math.isqrt(self.harmonics.shape[1]) - 1
+
+    @property
+    def scales(self) -> Array:
+        return np.exp(self.log_scales)
+
+    @property
+    def opacities(self) -> Array:
+        """In (−1, 1). Positive components splat colour and negative ones scoop it away."""
+        return np.tanh(self.raw_opacities)
+
+    @property
+    def nus(self) -> Array:
+        """Degrees of freedom: 1 is Cauchy, large is Gaussian."""
+        return np.exp(self.log_nus.clip(0, MAX_LOG_NU))
+
+    def arrays(self) -> dict[str, Array]:
+        return {field.name: getattr(self, field.name) for field in fields(Parameters)}
+
+
+@dataclass(frozen=True)
+class RenderSettings:
+    """Everything besides the components that changes a picture. Model files carry these."""
+
+    kernel: Kernel = "student"  # "gaussian" ignores ν
+    cutoff: Cutoff = "exact"
+    blur: float = 0.0  # px², added to the diagonal of each 2D covariance
+    compensate: bool = False  # dim a blurred component, so that it covers as much as before
+    near: float = 0.2  # in the model's units
+    background: Colour = (0.0, 0.0, 0.0)
