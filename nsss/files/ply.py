@@ -7,19 +7,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from nsss.errors import NsssError
 from nsss.files.atomic import replacing
+from nsss.limits import MAX_POINTS
+
+ByteOrder: TypeAlias = Literal["=", "<", ">"]
 
 MAX_HEADER_BYTES = 1 << 20
-BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+BYTE_ORDERS: dict[str, ByteOrder] = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 
 # PLY's names for its types, and the codes that NumPy and `struct` share for them.
 CLASSIC_TYPES = {
-    "char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I", "float": "f", "double": "d",
+    "char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I",
+    "float": "f", "double": "d",
 }  # fmt: skip
 SIZED_TYPES = {
     "int8": "b", "uint8": "B", "int16": "h", "uint16": "H", "int32": "i", "uint32": "I", "int64": "q",
@@ -71,11 +75,16 @@ class Malformed(Exception):
     """What is wrong with a file, in words that follow its name."""
 
 
-def read_ply(path: str | os.PathLike[str]) -> Ply:
+def read_ply(path: str | os.PathLike[str], max_vertices: int = MAX_POINTS) -> Ply:
     """The vertices and comments of a text or binary PLY file. Other elements are passed over."""
     with Path(path).open("rb") as file:
         try:
             header = _read_header(file)
+            if header.vertex.count > max_vertices:
+                raise NsssError(
+                    f"{path} counts {header.vertex.count:,} vertices, and the limit is {max_vertices:,}. "
+                    "Thin it out, or copy it again if it is damaged."
+                )
             read_body = _read_text if header.encoding == "ascii" else _read_binary
             return Ply(read_body(file, header), header.comments)
         except Malformed as error:
@@ -171,7 +180,7 @@ def _read_binary(file: BinaryIO, header: Header) -> np.ndarray:
     return vertices.astype(header.vertex.columns, copy=False)
 
 
-def _binary_rows(file: BinaryIO, element: Element, order: str) -> np.ndarray:
+def _binary_rows(file: BinaryIO, element: Element, order: ByteOrder) -> np.ndarray:
     columns = element.columns.newbyteorder(order)
     size = os.fstat(file.fileno()).st_size
     if not element.has_lists:

@@ -1,0 +1,43 @@
+"""`nsss export`: a model in another program's format."""
+
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from nsss.errors import NsssError
+
+
+@click.command("export")
+@click.argument("model", type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The file to write.",
+)
+@click.option(
+    "--format",
+    "layout",
+    required=True,
+    type=click.Choice(["sss"]),
+    help="sss: the PLY layout of the paper's authors.",
+)
+def command(model: Path, output: Path, layout: Literal["sss"]) -> None:
+    """Write a model in another program's format.
+
+    MODEL is a run folder or a model file. Whatever the format cannot hold is reported.
+    """
+    from nsss.files.model_file import find_model
+    from nsss.model import load
+
+    source = find_model(model)
+    if output.exists() and output.samefile(source):
+        raise NsssError(f"{output} is the model being exported, and would be lost. Give -o another name.")
+    mixture = load(source)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    for loss in mixture.save(output, layout):
+        click.echo(loss, err=True)
+    click.echo(f"Wrote {len(mixture):,} components to {output}")
