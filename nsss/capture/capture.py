@@ -1,0 +1,63 @@
+"""A capture: its views, which of them are held out, and its sparse points."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from nsss.capture.view import View
+from nsss.capture.wording import CaptureWarning
+from nsss.errors import NsssError
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    root: Path  # the absolute path that was read: reading it again gives this capture
+    folder: Path  # holds the whole capture; `root`, unless that named one model or JSON file inside it
+    format: str
+    source: Path  # the model's folder or the JSON file that was chosen
+    photo_folder: Path
+    listed_photos: int  # with a pose, whether or not their files were found
+    photos_on_disk: int  # with or without a pose
+    views: list[View] = field(repr=False)  # sorted by name
+    points: np.ndarray = field(repr=False)  # (n, 3) float64, finite
+    colours: np.ndarray = field(repr=False)  # (n, 3) uint8
+    warnings: list[CaptureWarning]
+    holdout: int = 8
+    max_size: int | None = None
+
+    @property
+    def train(self) -> list[View]:
+        return self._train_and_test[0]
+
+    @property
+    def test(self) -> list[View]:
+        return self._train_and_test[1]
+
+    def split(self, holdout: int) -> "Capture":
+        """Hold out every `holdout`th view, or those that the capture's files name. 0 trains on all."""
+        if holdout < 0:
+            raise NsssError(
+                f"holdout is {holdout}. Give 0 to train on every photo, or N to hold out every Nth."
+            )
+        return replace(self, holdout=holdout)
+
+    def shrunk(self, max_size: int | None) -> "Capture":
+        """The capture with no photo's side longer than `max_size`. None or 0 gives the files' own sizes."""
+        if max_size is not None and max_size < 0:
+            raise NsssError(
+                f"max_size is {max_size}. Give a number of pixels, or 0 to keep the photos' size."
+            )
+        return replace(self, views=[view.shrunk(max_size) for view in self.views], max_size=max_size)
+
+    @cached_property
+    def _train_and_test(self) -> tuple[list[View], list[View]]:
+        if self.holdout == 0:
+            return list(self.views), []
+        train, test = ([view for view in self.views if view.role == role] for role in ("train", "test"))
+        if train and test:
+            return train, test
+        views = train or self.views
+        train = [view for index, view in enumerate(views) if index % self.holdout]
+        return (train, views[:: self.holdout]) if train else (list(views), [])

@@ -1,0 +1,161 @@
+"""COLMAP's cameras.txt, images.txt and points3D.txt, as COLMAP, other exporters and text editors leave them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from nsss.capture.cloud import Cloud
+from nsss.capture.colmap_records import Lenses, add_lens, cloud_by_id, shot_of
+from nsss.capture.lens import colmap_lens
+from nsss.capture.listing import Shot
+from nsss.capture.wording import CaptureWarning, excerpt, refusal
+from nsss.errors import NsssError
+
+CAMERA_LINE = "CAMERA_ID MODEL WIDTH HEIGHT PARAMS[]"
+IMAGE_LINE = "IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME"
+POINT_LINE = "POINT3D_ID X Y Z R G B ERROR TRACK[]"
+DECLARED_COUNT = re.compile(r"#\s*Number of \w+:\s*([0-9]{1,18})")
+POINTS_AT_ONCE = 20_000
+
+
+class _Lines:
+    """A file's lines without its comments, and what it says about its own length."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.declared = 0
+        self.ends_mid_line = False
+
+    def __iter__(self) -> Iterator[tuple[int, str]]:
+        line = "\n"
+        with self.path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            for number, line in enumerate(file, start=1):
+                text = line.strip()
+                if not text.startswith("#"):
+                    yield number, text
+                elif match := DECLARED_COUNT.match(text):
+                    self.declared = int(match[1])
+        self.ends_mid_line = not line.endswith("\n")
+
+    def place(self, number: int) -> str:
+        return f"{self.path}, line {number}"
+
+    def malformed(self, number: int, expected: str, text: str) -> NsssError:
+        return refusal(
+            self.place(number),
+            f"expected {expected}, found {excerpt(text)}. Correct the line (UTF-8, spaces between fields, "
+            "decimal points), or export the model again.",
+        )
+
+    def check_length(self, found: int, things: str) -> list[CaptureWarning]:
+        """People delete whole lines and leave the header as it was; a failed copy stops in the middle of one."""
+        if found >= self.declared:
+            return []
+        shortfall = f"its header promises {self.declared:,} {things}, but it holds {found:,}"
+        if self.ends_mid_line:
+            raise refusal(
+                self.path,
+                f"{shortfall} and ends in the middle of a line. Copy the model again or, "
+                "if you removed lines on purpose, end the file with a line break.",
+            )
+        return [CaptureWarning("short-file", f"{self.path.name} was edited or cut short: {shortfall}")]
+
+
+def read_lenses(path: Path) -> Lenses:
+    lenses: Lenses = {}
+    lines = _Lines(path)
+    for number, text in lines:
+        if not text:
+            continue
+        try:
+            first, model, width, height, *rest = text.partition("#")[0].split()
+            camera_id, size, parameters = _whole(first), (_whole(width), _whole(height)), [*map(float, rest)]
+        except ValueError:
+            raise lines.malformed(number, CAMERA_LINE, text) from None
+        place = lines.place(number)
+        add_lens(place, lenses, camera_id, colmap_lens(place, model.upper(), size, parameters))
+    return lenses
+
+
+def read_shots(path: Path, lenses: Lenses) -> tuple[list[Shot], list[CaptureWarning]]:
+    shots = []
+    lines = _Lines(path)
+    after_image = False
+    for number, text in lines:
+        fields = text.split(maxsplit=9)
+        if not fields or _is_keypoints(fields, after_image):
+            after_image = False
+            continue
+        try:
+            image_id, qw, qx, qy, qz, tx, ty, tz, camera, name = fields
+            _whole(image_id)
+            pose, camera_id = [*map(float, (qw, qx, qy, qz, tx, ty, tz))], _whole(camera)
+        except ValueError:
+            raise lines.malformed(number, IMAGE_LINE, text) from None
+        shots.append(shot_of(lines.place(number), _unquoted(name), pose, camera_id, lenses))
+        after_image = True
+    return shots, lines.check_length(len(shots), "images")
+
+
+def _is_keypoints(fields: list[str], after_image: bool) -> bool:
+    """Tell the two kinds of line apart by their looks, as counting them fails once one is missing.
+
+    Only the line's ends are looked at: keypoints are most of the file, and nsss has no use for them.
+    """
+    if len(fields) == 10:
+        ends = [fields[9].split(maxsplit=1)[0], fields[9][-40:].split()[-1]]
+        if ends[0] == fields[9] or not all(map(_is_number, ends)):
+            return False
+    # Where an image's line was commented out its keypoints remain, and they start with no id.
+    return _is_number(fields[0]) and (after_image or "." in fields[0])
+
+
+def read_cloud(path: Path) -> Cloud:
+    lines = _Lines(path)
+    filled = (line for line in lines if line[1])
+    blocks = [np.empty((0, 7))]
+    while block := list(islice(filled, POINTS_AT_ONCE)):
+        try:
+            blocks.append(_point_table(text for _, text in block))
+        except ValueError:
+            number, text = next(line for line in block if not _is_point(line[1]))
+            raise lines.malformed(number, f"{POINT_LINE} with colours from 0 to 255", text) from None
+    table = np.concatenate(blocks)
+    del blocks
+    cloud = cloud_by_id(path, table[:, 0], table[:, 1:4], table[:, 4:])
+    return replace(cloud, warnings=cloud.warnings + lines.check_length(len(table), "points"))
+
+
+def _point_table(texts: Iterable[str]) -> np.ndarray:
+    table = np.loadtxt(texts, usecols=range(7), ndmin=2)
+    if not ((table[:, 4:] >= 0) & (table[:, 4:] <= 255)).all():
+        raise ValueError("colour out of range")
+    return table
+
+
+def _is_point(text: str) -> bool:
+    try:
+        _point_table([text])
+    except ValueError:
+        return False
+    return True
+
+
+def _is_number(text: str) -> bool:
+    """A lone minus sign passes too: it is what a cut leaves of -1."""
+    return re.fullmatch(r"[-+]?[0-9]*\.?[0-9]*(?:[eE][-+]?[0-9]+)?", text[:64]) is not None
+
+
+def _whole(text: str) -> int:
+    """Scripts that keep everything in one float array write 640 as 640.0."""
+    if not float(text).is_integer():
+        raise ValueError(f"{text} is not a whole number")
+    return int(float(text))
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1] if len(name) > 2 and name[0] == name[-1] == '"' else name

@@ -1,0 +1,112 @@
+"""Which files in a folder are the capture's cameras."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from nsss.capture.colmap import model_files, read_model
+from nsss.capture.disk import Disk, folded, is_photo
+from nsss.capture.listing import Listing, Role
+from nsss.capture.transforms import read_transforms
+from nsss.capture.wording import first_few, refusal, warn_of
+from nsss.errors import NsssError
+from nsss.limits import MAX_PHOTOS
+
+SEARCHED = (
+    "cameras and images (.bin or .txt) in the folder itself, sparse, sparse/*, colmap, colmap/sparse and "
+    "colmap/sparse/*; transforms_train.json; transforms.json; any other JSON file with frames"
+)
+
+
+def capture_folder(disk: Disk, path: Path) -> Path:
+    """The folder that holds the whole capture, given it, its JSON file, or one of its models."""
+    folder = path if path.is_dir() else path.parent
+    if not model_files(disk, folder) or disk.sized_folders(folder, "images"):
+        return folder
+    if folded(folder.parent.name) == "sparse":
+        folder = folder.parent
+    for holder in ("sparse", "colmap"):
+        if folded(folder.name) == holder and not disk.sized_folders(folder, "images"):
+            folder = folder.parent
+    return folder
+
+
+def read_listing(disk: Disk, path: Path, folder: Path) -> Listing:
+    """Of the models at `path`, the one that poses the most photos."""
+    listings = _listings(disk, path, folder)
+    if not listings:
+        raise _nothing_found(disk, path)
+    best = max(listings, key=_photo_count)
+    if not best.shots:
+        raise refusal(best.source, "lists no photos. Compute the poses again, or choose another model.")
+    if len(best.shots) > MAX_PHOTOS:
+        raise refusal(
+            best.source, f"lists {len(best.shots):,} photos, and nsss takes {MAX_PHOTOS:,}. Split the scene."
+        )
+
+    def described(listing: Listing) -> str:
+        return f"{listing.source.relative_to(folder).as_posix()} ({_photo_count(listing):,} photos)"
+
+    others = [described(listing) for listing in listings if listing is not best]
+    message = f"using {described(best)}; to use another model, give its path"
+    return replace(best, warnings=warn_of(others, "other-models", message) + best.warnings)
+
+
+def _photo_count(listing: Listing) -> int:
+    return len({shot.name for shot in listing.shots})
+
+
+def _listings(disk: Disk, path: Path, folder: Path) -> list[Listing]:
+    """Every model, in the order that settles ties: nerfstudio's colmap/ is raw material for its JSON file."""
+    if path.is_file() and path.suffix.lower() == ".json":
+        return [read_transforms(disk, {path: "train"})]
+    if path.is_file():
+        raise refusal(path, "expected a capture's folder or its JSON file. Give the folder, unpacked.")
+    photo_folders = [*disk.sized_folders(folder, "images"), folder]
+
+    def models(*places: Path) -> list[Listing]:
+        return [read_model(disk, place, photo_folders) for place in places if model_files(disk, place)]
+
+    def sparse_folders(parent: Path) -> list[Path]:
+        sparse = disk.folder(parent, "sparse")
+        return [sparse, *disk.folders(sparse)] if sparse else []
+
+    if path != folder and model_files(disk, path):
+        return models(path)
+    listings = models(*sparse_folders(path), path)
+    listings += [read_transforms(disk, files) for files in _usual_json_files(disk, path)]
+    if colmap := disk.folder(path, "colmap"):
+        listings += models(*sparse_folders(colmap), colmap)
+    return listings or [read_transforms(disk, {file: "train"}) for file in _other_json_files(disk, path)]
+
+
+def _usual_json_files(disk: Disk, folder: Path) -> list[dict[Path, Role]]:
+    train, test, val = (disk.file(folder, f"transforms_{part}.json") for part in ("train", "test", "val"))
+    blender: list[tuple[Path | None, Role]] = [
+        (train, "train"),
+        (test, "test"),
+        (val, "spare" if test else "test"),
+    ]
+    groups = [{path: role for path, role in blender if path}] if train else []
+    if single := disk.file(folder, "transforms.json"):
+        groups.append({single: "train"})
+    return groups
+
+
+def _other_json_files(disk: Disk, folder: Path) -> list[Path]:
+    files = [folder / name for name in disk.files(folder) if name.lower().endswith(".json")]
+    return [file for file in files if b'"transform_matrix"' in file.read_bytes()]
+
+
+def _nothing_found(disk: Disk, path: Path) -> NsssError:
+    inner = [folder for folder in disk.folders(path) if os.access(folder, os.R_OK | os.X_OK)]
+    captures = [
+        str(folder) for folder in inner if disk.folder(folder, "sparse") or _usual_json_files(disk, folder)
+    ]
+    if captures:
+        cure = f"Did you mean {first_few(captures)}?"
+    elif any(is_photo(name) for folder in [path, *inner] for name in disk.files(folder)):
+        cure = "The photos need poses: run COLMAP on them first."
+    else:
+        cure = "Give the folder that holds the photos and their poses."
+    return refusal(path, f"found no camera poses. Searched for {SEARCHED}. {cure}")

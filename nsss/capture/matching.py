@@ -1,0 +1,216 @@
+"""Pairs each posed photo with its file and its mask."""
+
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from nsss.capture.disk import Disk, folded, is_photo, without_photo_suffix
+from nsss.capture.listing import Listing, Shot
+from nsss.capture.wording import CaptureWarning, first_few, refusal, warn_of
+
+BLENDER_PASS = re.compile(r"_(depth|normal|disp)_[0-9]+\.png$")  # stored beside the test photos
+PHOTO_FOLDER_IN_NAME = re.compile(r"^images(_[0-9]+)?/", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Match:
+    shot: Shot
+    name: str  # the file's path from the photo folder
+    photo: Path
+    mask: Path | None
+
+
+@dataclass(frozen=True)
+class Matching:
+    folder: Path
+    matches: list[Match]  # sorted by name
+    photos_on_disk: int
+    warnings: list[CaptureWarning]
+
+
+@dataclass(frozen=True)
+class _Search:
+    """What one folder offers for each listed name."""
+
+    folder: Path
+    prefix: str  # left off the front of every name
+    fits: dict[str, list[Path]]
+
+    @property
+    def found(self) -> int:
+        return sum(map(bool, self.fits.values()))
+
+
+def match_photos(disk: Disk, listing: Listing, capture_folder: Path) -> Matching:
+    shots, repeated = _without_repeats(listing.shots)
+    search = _best_search(disk, listing, [shot.name for shot in shots])
+    photos = _unambiguous(search)
+    missing = [name for name, fits in search.fits.items() if not fits]
+    ambiguous = [name for name, fits in search.fits.items() if fits and name not in photos]
+    if not photos:
+        raise refusal(
+            search.folder,
+            f"no listed photo has a file of its own, for several fit: {first_few(ambiguous)}. "
+            "Keep one file for each photo.",
+        )
+    masks = _Masks(disk, capture_folder, listing.source.parent)
+    matches = []
+    for shot in shots:
+        if photo := photos.get(shot.name):
+            name = _relative(photo, search.folder)
+            matches.append(Match(shot, name, photo, masks.of(shot, name)))
+    matches.sort(key=lambda match: match.name)
+
+    renamed = [f"{name} is {photo.name}" for name, photo in photos.items() if _is_renamed(name, photo)]
+    unposed = _unposed(disk, search, capture_folder)
+    on_disk = len(photos) + len(unposed)
+    warnings = [
+        *_folder_warnings(search, listing),
+        *warn_of(
+            missing,
+            "missing-photos",
+            f"skipped {len(missing):,} of {len(shots):,} posed photos, as their files are missing",
+        ),
+        *warn_of(
+            ambiguous, "ambiguous-photos", f"skipped {len(ambiguous):,} photos that no single file fits"
+        ),
+        *warn_of(repeated, "repeated-photos", f"{len(repeated):,} photos are listed twice, and used once"),
+        *warn_of(renamed, "renamed-photos", f"{len(renamed):,} photos were found under another spelling"),
+        *warn_of(unposed, "unposed-photos", f"{len(photos):,} of {on_disk:,} photos have poses; left out"),
+        *warn_of(masks.unused(matches), "unused-masks", "some masks are named after no photo in use"),
+    ]
+    return Matching(search.folder, matches, on_disk, warnings)
+
+
+def _without_repeats(shots: list[Shot]) -> tuple[list[Shot], set[str]]:
+    first: dict[str, Shot] = {}
+    repeated = set()
+    for shot in shots:
+        earlier = first.setdefault(shot.name, shot)
+        if earlier is shot:
+            continue
+        if not (
+            np.allclose(earlier.rotation, shot.rotation)
+            and np.allclose(earlier.translation, shot.translation)
+        ):
+            raise refusal(
+                shot.place, f"{shot.name} already has another pose, at {earlier.place}. Remove the wrong one."
+            )
+        repeated.add(shot.name)
+    return list(first.values()), repeated
+
+
+def _best_search(disk: Disk, listing: Listing, names: list[str]) -> _Search:
+    """The likeliest folder that holds a fair share: photos deleted from images/ are not sought in images_4/."""
+    searches = []
+    for search in _searches(disk, listing.photo_folders, names):
+        searches.append(search)
+        if 2 * search.found >= len(names):
+            return search
+    most = max(search.found for search in searches)
+    if most == 0:
+        raise refusal(
+            listing.source,
+            f"none of its {len(names):,} photos was found ({first_few(names, 3)}). Searched "
+            f"{', '.join(map(str, listing.photo_folders))}. Put the photos under those names in an images "
+            "folder there, as JPEG, PNG, TIFF, WebP, AVIF, BMP or PPM.",
+        )
+    return next(search for search in searches if 2 * search.found >= most)
+
+
+def _searches(disk: Disk, folders: list[Path], names: list[str]) -> Iterator[_Search]:
+    """Names as they stand come first. Then they lose the folders they share, which may be another machine's."""
+    shared = os.path.commonprefix([name.split("/")[:-1] for name in names])  # noqa: RUF071 (of lists: by part)
+    for depth in range(len(shared) + 1):
+        prefix = "".join(f"{part}/" for part in shared[:depth])
+        for folder in folders:
+            yield _Search(
+                folder, prefix, {name: disk.photos(folder, name.removeprefix(prefix)) for name in names}
+            )
+
+
+def _unambiguous(search: _Search) -> dict[str, Path]:
+    """A file that several names fit goes to the one that spells it exactly, or to none."""
+    claims = defaultdict(list)
+    for name, fits in search.fits.items():
+        if len(fits) == 1:
+            claims[fits[0]].append(name)
+    photos = {}
+    for photo, names in claims.items():
+        if len(names) > 1:
+            names = [name for name in names if posixpath.basename(name) == photo.name]
+        if len(names) == 1:
+            photos[names[0]] = photo
+    return photos
+
+
+def _is_renamed(name: str, photo: Path) -> bool:
+    return posixpath.basename(name) not in (photo.name, photo.stem)
+
+
+def _relative(path: Path, folder: Path) -> str:
+    return (
+        os.path.relpath(path, folder).replace(os.sep, "/") if path.drive == folder.drive else path.as_posix()
+    )
+
+
+def _unposed(disk: Disk, search: _Search, capture_folder: Path) -> list[str]:
+    listed = {path for fits in search.fits.values() for path in fits}
+    if search.folder == capture_folder:  # which also holds masks, renders and the like
+        parents = {path.parent for path in listed}
+        present = {parent / name for parent in parents for name in disk.files(parent) if is_photo(name)}
+    else:
+        present = set(disk.photos_under(search.folder))
+    return [_relative(path, search.folder) for path in present - listed if not BLENDER_PASS.search(path.name)]
+
+
+def _folder_warnings(search: _Search, listing: Listing) -> list[CaptureWarning]:
+    expected = search.folder == listing.source.parent or folded(search.folder.name) == "images"
+    if expected and not search.prefix:
+        return []
+    listed = f", though they are listed under {search.prefix}" if search.prefix else ""
+    return [CaptureWarning("photo-folder", f"using the photos in {search.folder}{listed}")]
+
+
+class _Masks:
+    def __init__(self, disk: Disk, capture_folder: Path, json_folder: Path) -> None:
+        self.disk, self.json_folder = disk, json_folder
+        self.folders = disk.sized_folders(capture_folder, "masks")
+
+    def of(self, shot: Shot, name: str) -> Path | None:
+        if shot.mask_name:
+            elsewhere = [(folder, shot.mask_name.partition("/")[2]) for folder in self.folders]
+            if mask := self._first([(self.json_folder, shot.mask_name), *elsewhere]):
+                return mask
+            raise refusal(
+                shot.place, f'the mask {shot.mask_name} is missing. Restore it, or remove "mask_path".'
+            )
+        names = dict.fromkeys(PHOTO_FOLDER_IN_NAME.sub("", spelling) for spelling in (name, shot.name))
+        # A name without a suffix finds a picture of any kind, so these cover a.jpg.png, a.png and a.jpg.
+        spellings = [f"{name}.png" for name in names] + [without_photo_suffix(name) for name in names]
+        inside = [spelling for spelling in spellings if not spelling.startswith(("/", "../"))]
+        return self._first([(folder, spelling) for folder in self.folders for spelling in inside])
+
+    def _first(self, places: list[tuple[Path, str]]) -> Path | None:
+        for folder, name in places:
+            fits = self.disk.photos(folder, name)
+            if len(fits) > 1:
+                raise refusal(fits[0], f"this mask has a rival, {fits[1].name}. Keep one of them.")
+            if fits:
+                return fits[0]
+        return None
+
+    def unused(self, matches: list[Match]) -> list[str]:
+        used = {match.mask for match in matches}
+        return [
+            _relative(path, folder.parent)
+            for folder in self.folders[:1]
+            for path in self.disk.photos_under(folder)
+            if path not in used
+        ]

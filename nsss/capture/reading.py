@@ -1,0 +1,175 @@
+"""From a path to a Capture: choose the model, find its photos, fit the cameras to them, and check the result."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nsss.capture.capture import Capture
+from nsss.capture.disk import Disk, folded, without_photo_suffix
+from nsss.capture.layout import capture_folder, read_listing
+from nsss.capture.lens import OPENCV_K4, Lens, Size, same_shape, spelled
+from nsss.capture.matching import Match, match_photos
+from nsss.capture.pictures import Turn, sideways_turn, stored_size
+from nsss.capture.projection import import_pycolmap
+from nsss.capture.view import PictureFile, View
+from nsss.capture.wording import CaptureWarning, refusal, warn_of
+from nsss.errors import NsssError
+
+SAMPLED_POINTS = 1000
+SAMPLED_VIEWS = 300
+
+
+def read_capture(path: str | os.PathLike[str], *, holdout: int = 8, max_size: int | None = None) -> Capture:
+    """Read a capture's cameras, points and photo headers. Pixels are loaded later, by `View.photo`.
+
+    `path` is the capture's folder or, to choose among several, one model's folder or JSON file.
+    Every `holdout`th photo is held out for testing, and no photo's side is longer than `max_size`.
+    """
+    root = Path(os.path.abspath(path))  # noqa: PTH100 (resolve would follow a link away from the photos)
+    try:
+        if not root.exists():
+            raise refusal(path, "no such folder. Give the folder that holds the photos and their poses.")
+        return _read(root).split(holdout).shrunk(max_size)
+    except OSError as error:
+        raise refusal(error.filename or root, f"cannot be read ({error.strerror or error}).") from None
+
+
+def _read(root: Path) -> Capture:
+    disk = Disk()
+    folder = capture_folder(disk, root)
+    listing = read_listing(disk, root, folder)
+    matching = match_photos(disk, listing, folder)
+    output_names = _output_names([match.name for match in matching.matches])
+    views = [_view(match, name) for match, name in zip(matching.matches, output_names, strict=True)]
+    _check_undistortion(views)
+    cloud = listing.read_cloud()
+    warnings = [
+        *listing.warnings,
+        *matching.warnings,
+        *_size_warnings(matching.matches, views),
+        *cloud.warnings,
+        *_point_warnings(cloud.points, views),
+    ]
+    return Capture(
+        root=root,
+        folder=folder,
+        format=listing.format,
+        source=listing.source,
+        photo_folder=matching.folder,
+        listed_photos=len({shot.name for shot in listing.shots}),
+        photos_on_disk=matching.photos_on_disk,
+        views=views,
+        points=cloud.points,
+        colours=cloud.colours,
+        warnings=warnings,
+    )
+
+
+def _view(match: Match, output_name: str) -> View:
+    shot, size = match.shot, stored_size(match.photo)
+    lens = shot.lens if isinstance(shot.lens, Lens) else shot.lens(size)
+    turn = _turn_to_fit(match.photo, size, lens.size, f"its camera ({shot.place})", match.photo)
+    lens = lens.resized(size if turn is None else size[::-1])
+    mask_file = None
+    if match.mask:
+        mask_turn = _turn_to_fit(match.mask, stored_size(match.mask), lens.size, "its photo", match.photo)
+        mask_file = PictureFile(match.mask, mask_turn)
+    camera = replace(lens.pinhole, rotation=shot.rotation, translation=shot.translation)
+    return View(match.name, output_name, camera, lens, PictureFile(match.photo, turn), mask_file, shot.role)
+
+
+def _turn_to_fit(path: Path, size: Size, wanted: Size, owner: str, photo: Path) -> Turn | None:
+    """Poses refer to the stored pixels, so the photo's EXIF orientation counts only when nothing else fits."""
+    if same_shape(size, wanted):
+        return None
+    is_sideways = same_shape(size[::-1], wanted)
+    if is_sideways and (turn := sideways_turn(photo)) is not None:
+        return turn
+    change = "rotated" if is_sideways else "cropped or stretched"
+    raise refusal(
+        path,
+        f"is {spelled(size)}, but {owner} is {spelled(wanted)}: it seems to have been {change}. "
+        "Use the pictures that the poses were computed from, or evenly scaled copies of them.",
+    )
+
+
+def _output_names(names: Sequence[str]) -> list[str]:
+    """Each name as a .png that stays inside a folder and differs from the others, even on Windows."""
+    paths = [
+        "/".join(re.sub(r"[:\\]", "_", part) for part in name.split("/") if part.strip(". "))
+        for name in names
+    ]
+    plain = [f"{without_photo_suffix(path)}.png" for path in paths]
+    owners: dict[str, int] = {}
+    for index, name in enumerate(plain):
+        owners.setdefault(folded(name), index)
+    for index, path in enumerate(paths):
+        while owners.setdefault(folded(plain[index]), index) != index:
+            plain[index], path = f"{path}.png", f"{path}_{index}"
+    return plain
+
+
+def _check_undistortion(views: list[View]) -> None:
+    """Fail now, and not once the photos are being loaded."""
+    if view := next(
+        (view for view in views if not view.lens.is_pinhole and view.lens.model != OPENCV_K4), None
+    ):
+        try:
+            import_pycolmap()
+        except NsssError as error:
+            raise refusal(view.file.path, f"has a {view.lens.model} lens, and {error}") from None
+
+
+def _size_warnings(matches: list[Match], views: list[View]) -> list[CaptureWarning]:
+    resized, unsized, example = [], [], ""
+    for match, view in zip(matches, views, strict=True):
+        listed, lens = match.shot.lens, view.lens
+        if not isinstance(listed, Lens):
+            if max(abs(lens.cx / lens.width - 0.5), abs(lens.cy / lens.height - 0.5)) > 0.2:
+                unsized.append(view.name)
+        elif listed.size != lens.size:
+            resized.append(view.name)
+            example = example or f"{spelled(listed.size)} to {spelled(lens.size)}"
+    rotated = [view.name for view in views if view.file.turn is not None]
+    return [
+        *warn_of(
+            resized, "resized-photos", f"scaled {len(resized):,} cameras to their photos, as from {example}"
+        ),
+        *warn_of(
+            rotated,
+            "rotated-photos",
+            f"turned {len(rotated):,} photos as their EXIF tags say, to fit their cameras",
+        ),
+        *warn_of(
+            unsized,
+            "unsized-camera",
+            'cx and cy lie far off centre; if the photos were resized, add the old "w" and "h"',
+        ),
+    ]
+
+
+def _point_warnings(points: np.ndarray, views: list[View]) -> list[CaptureWarning]:
+    """Poses with the wrong axes, or points from another model, train to a blur without any other sign."""
+    if len(points) == 0:
+        return [
+            CaptureWarning(
+                "no-points", "there are no sparse points: training starts inside what the cameras see"
+            )
+        ]
+    sample = points[:: -(-len(points) // SAMPLED_POINTS)]
+    cameras = [view.camera for view in views[:: -(-len(views) // SAMPLED_VIEWS)]]
+    ahead = np.array([camera.sees(sample) for camera in cameras])
+    behind = np.array([camera.sees(2 * camera.centre - sample) for camera in cameras])
+    seen = ahead.any(axis=0).mean()
+    if behind.sum() > 2 * ahead.sum():
+        finding = "the points lie behind the cameras, not in front of them"
+    elif seen < 0.2:
+        finding = f"only {seen:.0%} of the points lie in front of a camera and inside its photo"
+    else:
+        return []
+    cure = "check the poses' axes and direction, and that the points come from the same model"
+    return [CaptureWarning("points-unseen", f"{finding}: {cure}")]

@@ -1,0 +1,132 @@
+"""transforms.json, as Blender's NeRF scenes, instant-ngp and nerfstudio write it. The keys decide, not the dialect."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nsss.capture.cloud import Cloud, read_ply_cloud
+from nsss.capture.disk import Disk, without_photo_suffix
+from nsss.capture.listing import Listing, Role, Shot, posix_name
+from nsss.capture.transforms_lens import Json, LensKeys
+from nsss.capture.wording import excerpt, refusal
+from nsss.limits import MAX_COORDINATE
+
+OPENGL_TO_COLMAP = np.array([1.0, -1.0, -1.0])  # y up and z back become y down and z forward
+
+
+def read_document(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except json.JSONDecodeError as error:
+        place = f"{path}, line {error.lineno}, column {error.colno}"
+        raise refusal(place, f"not valid JSON ({error.msg}). Correct the file, or export it again.") from None
+    except (ValueError, RecursionError) as error:
+        raise refusal(path, f"not valid JSON ({error}). Export it again, as UTF-8.") from None
+
+
+def read_transforms(disk: Disk, files: dict[Path, Role]) -> Listing:
+    """One JSON file, or Blender's several, whose names give their frames' roles."""
+    shots: list[Shot] = []
+    read_cloud: Callable[[], Cloud] = Cloud
+    for path, role in files.items():
+        document = read_document(path)
+        frames = document.get("frames") if isinstance(document, dict) else None
+        if not isinstance(frames, list):
+            raise refusal(path, f'expected a list under "frames", found {excerpt(frames)}. Export it again.')
+        listed = [
+            _shot(f"{path}, frames[{index}]", document, frame, role) for index, frame in enumerate(frames)
+        ]
+        shots += _with_listed_split(path, document, listed) if role == "train" else listed
+        if document.get("ply_file_path") and read_cloud is Cloud:
+            read_cloud = partial(_read_cloud, disk, path, _path(path, document, "ply_file_path"))
+    source = next(iter(files))
+    photo_folders = [source.parent, *disk.sized_folders(source.parent, "images")]
+    return Listing("transforms.json", source, shots, read_cloud, photo_folders)
+
+
+def _read_cloud(disk: Disk, path: Path, name: str) -> Cloud:
+    """The points are in the cameras' frame already: `applied_transform` only records how both got there."""
+    ply = disk.file(path.parent, name) or disk.file(path.parent, name.rpartition("/")[2])
+    if ply is None:
+        raise refusal(path, f'"ply_file_path" names {name}, which is missing. Restore it, or remove the key.')
+    return read_ply_cloud(ply)
+
+
+def _with_listed_split(path: Path, document: Json, shots: list[Shot]) -> list[Shot]:
+    """Apply nerfstudio's lists. Where only one side is listed, the other side is the rest."""
+
+    def listed(key: str) -> set[str]:
+        names = document.get(key) or []
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise refusal(
+                path, f'expected a list of paths under "{key}", found {excerpt(names)}. Correct it.'
+            )
+        stems = {without_photo_suffix(posix_name(name)) for name in names}
+        if stems and stems.isdisjoint(without_photo_suffix(shot.name) for shot in shots):
+            raise refusal(path, f'"{key}" names no frame: {excerpt(names)}. Spell them as "file_path" does.')
+        return stems
+
+    train, test = listed("train_filenames"), listed("test_filenames") or listed("val_filenames")
+
+    def role(shot: Shot) -> Role:
+        stem = without_photo_suffix(shot.name)
+        if stem in train or not (train or stem in test):
+            return "train"
+        return "test" if stem in test or not test else "spare"
+
+    return [replace(shot, role=role(shot)) for shot in shots]
+
+
+def _shot(place: str, document: Json, frame: Any, role: Role) -> Shot:
+    if not isinstance(frame, dict):
+        raise refusal(place, f"expected an object, found {excerpt(frame)}. Correct or remove the frame.")
+    name = _path(place, frame, "file_path")
+    place = f"{place} ({name})"
+    mask_name = _path(place, frame, "mask_path") if frame.get("mask_path") else None
+    keys = LensKeys(place, frame, document)
+    return Shot(place, name, keys.lens_or_maker(), *_pose(place, frame), role, mask_name)
+
+
+def _path(place: object, owner: Json, key: str) -> str:
+    value = owner.get(key)
+    if not isinstance(value, str) or not value:
+        raise refusal(place, f'expected a path under "{key}", found {excerpt(value)}. Correct it.')
+    return posix_name(value)
+
+
+def _pose(place: str, frame: Json) -> tuple[np.ndarray, np.ndarray]:
+    """COLMAP's rotation and translation, from a camera-to-world matrix with OpenGL's axes."""
+    given = frame.get("transform_matrix")
+    try:
+        matrix = np.array(given, np.float64)
+    except (ValueError, TypeError, OverflowError):
+        matrix = np.empty(0)
+    if matrix.shape not in [(4, 4), (3, 4), (16,), (12,)] or not (np.abs(matrix) <= MAX_COORDINATE).all():
+        raise refusal(
+            place,
+            f'expected 4×4 finite numbers under "transform_matrix", found {excerpt(given)}. '
+            "Correct or remove the frame.",
+        )
+    matrix = matrix.reshape(-1, 4)
+    if np.abs(matrix[3:, :3]).sum() > 1e-4:
+        raise refusal(
+            place,
+            f'expected "transform_matrix" to end in the row 0 0 0 1, found {matrix[3].tolist()}. '
+            "If it was written column by column, transpose it.",
+        )
+    # Blender folds the camera object's scale into the matrix, though it changes no picture.
+    axes = matrix[:3, :3] * OPENGL_TO_COLMAP / np.linalg.norm(matrix[:3, :3], axis=0).clip(1e-100)
+    left, stretches, right = np.linalg.svd(axes)
+    if np.abs(stretches - 1).max() > 0.02 or np.linalg.det(axes) < 0:
+        raise refusal(
+            place,
+            'expected a rotation in "transform_matrix", found axes that are mirrored or not at right angles. '
+            "Export camera-to-world matrices with x right, y up and z back.",
+        )
+    rotation = (left @ right).T
+    return rotation, -rotation @ matrix[:3, 3]
