@@ -13,10 +13,14 @@ EMPTY = 1  # alpha 0: the background shows
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    texels: np.ndarray  # (height, width, 4) uint8, C order: colour premultiplied by alpha, then the fourth byte
+    texels: (
+        np.ndarray
+    )  # (height, width, 4) uint8, C order: colour premultiplied by alpha, then the fourth byte
 
     @classmethod
-    def of(cls, colour: np.ndarray, alpha: np.ndarray | None = None, mask: np.ndarray | None = None) -> "Photo":
+    def of(
+        cls, colour: np.ndarray, alpha: np.ndarray | None = None, mask: np.ndarray | None = None
+    ) -> "Photo":
         """Pack uint8 premultiplied colour, uint8 alpha, and a mask that is True where pixels count."""
         texels = np.empty((*colour.shape[:2], 4), np.uint8)
         texels[..., :3] = colour
@@ -44,4 +48,6 @@ class Photo:
             return self.texels[..., :3].copy()
         code = self.texels[..., 3:]
         uncovered = np.select([code == IGNORED, code == EMPTY], [0, 255], 255 - code)
-        return np.rint(self.texels[..., :3] + uncovered * np.float32(background)).clip(0, 255).astype(np.uint8)
+        return (
+            np.rint(self.texels[..., :3] + uncovered * np.float32(background)).clip(0, 255).astype(np.uint8)
+        )

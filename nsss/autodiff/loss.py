@@ -1,0 +1,94 @@
+"""The loss at one pixel and channel, L1 + SSIM, and the penalties on one component.
+
+SSIM looks at a pixel through a separable window. A back end blurs `window_terms` with `WINDOW`, calls
+`ssim_backward`, blurs that again (the window is its own adjoint) and calls `pixel_loss_backward`.
+Ignored pixels are zero in both pictures, exactly like the padding around them, and have no SSIM.
+"""
+
+import math
+from typing import NamedTuple
+
+from nsss.autodiff.component import scales, signed_opacity, signed_opacity_backward
+from nsss.primitives import Real, Vec3, formula, select
+
+WINDOW_RADIUS = 5
+_BELL = [math.exp(-(offset**2) / (2 * 1.5**2)) for offset in range(-WINDOW_RADIUS, WINDOW_RADIUS + 1)]
+WINDOW = tuple(weight / sum(_BELL) for weight in _BELL)
+C1, C2 = 0.01**2, 0.03**2
+
+
+class Window(NamedTuple):
+    """Weighted means around a pixel, of the render x and the photo y."""
+
+    x: Real
+    y: Real
+    squares: Real  # of x² + y²: SSIM only ever needs the sum of the two variances
+    product: Real
+
+
+class WindowGradient(NamedTuple):
+    """The photo's mean needs no gradient."""
+
+    x: Real
+    squares: Real
+    product: Real
+
+
+class Penalties(NamedTuple):
+    """The weights of one component's |opacity| and of each of its scales."""
+
+    opacity: Real
+    scale: Real
+
+
+def _sign(x: Real) -> Real:
+    return select(x > 0, 1.0, select(x < 0, -1.0, 0.0))
+
+
+def _ssim_factors(window: Window) -> tuple[Real, Real, Real, Real]:
+    """SSIM = (a b)/(c d)."""
+    cross, power = window.x * window.y, window.x * window.x + window.y * window.y
+    return 2 * cross + C1, 2 * (window.product - cross) + C2, power + C1, window.squares - power + C2
+
+
+@formula
+def window_terms(x: Real, y: Real) -> Window:
+    return Window(x, y, x * x + y * y, x * y)
+
+
+@formula
+def ssim(window: Window) -> Real:
+    a, b, c, d = _ssim_factors(window)
+    return a * b * (1 / (c * d))
+
+
+@formula
+def ssim_backward(window: Window, d_ssim: Real) -> WindowGradient:
+    a, b, c, d = _ssim_factors(window)
+    value, common = ssim(window), d_ssim * (1 / (c * d))
+    d_mean = 2 * common * (window.y * (b - a) - window.x * value * (d - c))
+    return WindowGradient(d_mean, -common * value * c, 2 * common * a)
+
+
+@formula
+def pixel_loss(x: Real, y: Real, window: Window, ssim_weight: Real) -> Real:
+    return (1 - ssim_weight) * abs(x - y) + ssim_weight * (1 - ssim(window))
+
+
+@formula
+def pixel_loss_backward(x: Real, y: Real, blurred: WindowGradient, ssim_weight: Real, d_loss: Real) -> Real:
+    """∂L/∂x. `blurred` is the blur of `ssim_backward(window, 1)` over the pixels that count."""
+    d_ssim = blurred.x + 2 * x * blurred.squares + y * blurred.product
+    return d_loss * ((1 - ssim_weight) * _sign(x - y) - ssim_weight * d_ssim)
+
+
+@formula
+def penalty(raw_opacity: Real, log_scale: Vec3, weights: Penalties) -> Real:
+    """Fades the components that earn nothing, so that recycling finds them, and keeps the rest small."""
+    return weights.opacity * abs(signed_opacity(raw_opacity)) + weights.scale * sum(scales(log_scale))
+
+
+@formula
+def penalty_backward(raw_opacity: Real, log_scale: Vec3, weights: Penalties) -> tuple[Real, Vec3]:
+    d_raw_opacity = signed_opacity_backward(raw_opacity, weights.opacity * _sign(raw_opacity))
+    return d_raw_opacity, scales(log_scale) * weights.scale

@@ -1,0 +1,43 @@
+"""The first and last stage of a frame, for one component or one block of them."""
+
+from nsss.autodiff.blending import Moments, splat_gradient
+from nsss.autodiff.perspective import Axis, Pinhole
+from nsss.autodiff.projection import Splat, Viewpoint, project, project_backward
+from nsss.camera import Camera
+from nsss.parameters import RenderSettings
+from nsss.primitives import Mask, Mat3, Real, Vec3, flatten, select
+from nsss.stages.footprint import Footprint, footprint
+from nsss.stages.table import Row, read_component
+
+
+def viewpoint(camera: Camera, settings: RenderSettings) -> Viewpoint:
+    """What kernels need to know of a camera that is given in the model's frame. Every field is a float."""
+    return Viewpoint(
+        Mat3(*(Vec3(*map(float, row)) for row in camera.rotation)),
+        Vec3(*map(float, camera.centre)),
+        Pinhole(
+            Axis(float(camera.fx), float(camera.cx), float(camera.width)),
+            Axis(float(camera.fy), float(camera.cy), float(camera.height)),
+        ),
+        near=float(settings.near),
+        blur=float(settings.blur),
+        compensate=float(settings.compensate),
+        student=float(settings.kernel == "student"),
+        t_critical=float(settings.cutoff == "t-critical"),
+    )
+
+
+def project_row(parameters: Row, view: Viewpoint) -> tuple[Splat, Footprint, Mask]:
+    """The splat, its footprint and whether it is visible. The first two flatten to sixteen numbers."""
+    body, harmonics = read_component(parameters)
+    splat = project(body, harmonics, view)
+    return splat, *footprint(body, splat, view)
+
+
+def project_row_backward(parameters: Row, view: Viewpoint, sums: Moments, visible: Mask) -> list[Real]:
+    """The gradient of each column. It is zero where the component was not visible."""
+    body, harmonics = read_component(parameters)
+    d_splat = splat_gradient(project(body, harmonics, view), sums)
+    d_colour = Vec3(*(select(visible, channel, 0.0) for channel in d_splat.colour))
+    d_body, d_harmonics = project_backward(body, harmonics, view, d_splat._replace(colour=d_colour))
+    return [select(visible, gradient, 0.0) for gradient in flatten(d_body)] + flatten(d_harmonics)
