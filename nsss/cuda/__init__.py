@@ -1,0 +1,1 @@
+"""The GPU back end: which thread runs which formula. Importing this package loads nothing."""

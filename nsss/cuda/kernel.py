@@ -1,0 +1,100 @@
+"""`@kernel`: a function's annotations give its signature, and its first launch compiles it."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, get_type_hints
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numba.cuda import types
+
+from nsss.cuda import cache, compiler, runtime
+
+SCALARS = {int: types.int32, float: types.float32, bool: types.int32}
+
+
+class Kernel:
+    def __init__(self, function: Callable[..., None], threads: int) -> None:
+        self.function, self.threads = function, threads
+        self.name = function.__name__
+        self._stem = cache.stem_of(function)
+        self._signature = _types_of_members(function)
+        self._converters = [_converter(leaf) for leaf in _leaves(self._signature)]
+        self._loaded: WeakKeyDictionary[runtime.Gpu, runtime.Launch] = WeakKeyDictionary()
+
+    @cached_property
+    def ptx(self) -> str:
+        def make() -> bytes:
+            return compiler.to_ptx(self.function, self._signature, self.threads).encode()
+
+        return cache.cached_file(f"{self._stem}.ptx", make).read_text()
+
+    def cubin(self, architecture: int) -> Path:
+        name = f"{self._stem}.sm_{architecture}.cubin"
+        return cache.cached_file(name, lambda: compiler.assemble(self.ptx, architecture).cubin)
+
+    def load(self) -> runtime.Launch:
+        gpu = runtime.gpu()
+        if gpu not in self._loaded:
+            self._loaded[gpu] = gpu.load(self.cubin(gpu.architecture), self.name)
+        return self._loaded[gpu]
+
+    def launch(self, blocks: int, *arguments: Any) -> None:
+        """Queue the kernel and return at once."""
+        values = [convert(leaf) for convert, leaf in zip(self._converters, _leaves(arguments), strict=True)]
+        if blocks:  # CuPy would round an empty grid up to one block
+            self.load()((blocks,), (self.threads,), tuple(values))
+
+    def launch_over(self, items: int, *arguments: Any) -> None:
+        """With a thread for each item. The last block may have some to spare."""
+        self.launch(blocks_for(items, self.threads), *arguments)
+
+
+def kernel(threads: int) -> Callable[[Callable[..., None]], Kernel]:
+    """Parameters may be `Floats`, `Ints`, `int`, `float`, `bool` or NamedTuples of them. All are 32-bit."""
+    return lambda function: Kernel(function, threads)
+
+
+def blocks_for(items: int, per_block: int) -> int:
+    return -(-items // per_block)
+
+
+def _types_of_members(owner: Any) -> list[Any]:
+    hints = get_type_hints(owner, include_extras=True)
+    return [_type_of(hint) for name, hint in hints.items() if name != "return"]
+
+
+def _type_of(hint: Any) -> Any:
+    if hint in SCALARS:
+        return SCALARS[hint]
+    if hasattr(hint, "__metadata__"):
+        return hint.__metadata__[0]
+    return types.BaseTuple.from_types(_types_of_members(hint), hint)
+
+
+def _leaves(tree: Any) -> list[Any]:
+    """Numba passes a tuple as its members, in order."""
+    leaves = []
+    for member in tree:
+        if isinstance(member, tuple | types.BaseTuple):
+            leaves += _leaves(member)
+        else:
+            leaves.append(member)
+    return leaves
+
+
+def _converter(parameter: Any) -> Callable[[Any], Any]:
+    """The driver copies bytes without looking, so this is where a wrong argument is caught."""
+    if not isinstance(parameter, types.CPointer):
+        return np.dtype(parameter.name).type
+    dtype = np.dtype(parameter.dtype.name)
+
+    def checked(array: Any) -> Any:
+        if isinstance(array, np.ndarray) or array.dtype != dtype or not array.flags.c_contiguous:
+            raise TypeError(
+                f"expected a contiguous {dtype} array on the GPU, not {type(array)} of {array.dtype}"
+            )
+        return array
+
+    return checked

@@ -1,0 +1,147 @@
+"""A stand-in for the `cupy` module: as much of it as nsss uses, on an emulated GPU."""
+
+import weakref
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from tests.cuda.emulator.arrays import FUNCTIONS, DeviceArray, call, meter
+from tests.cuda.emulator.program import program_of
+
+ARCHITECTURE = 89
+POISON = np.array([0x7FDEAD7F], np.int32).view(np.uint8)  # NaN as a float, and far out of bounds as an index
+FROM_NUMPY = {
+    "bool_",
+    "float32",
+    "float64",
+    "inf",
+    "int32",
+    "int64",
+    "nan",
+    "newaxis",
+    "pi",
+    "uint8",
+    "uint32",
+}
+
+memory = SimpleNamespace(total=2**33, used=0)  # tests lower the total to run out of memory
+ndarray = DeviceArray
+
+
+class OutOfMemoryError(MemoryError):
+    pass
+
+
+class CUDADriverError(RuntimeError):
+    def __init__(self, status):
+        self.status = status
+
+
+def __getattr__(name):
+    if name in FUNCTIONS:
+        return partial(_on_arrays, getattr(np, name))
+    if name in FROM_NUMPY:
+        return getattr(np, name)
+    raise AttributeError(f"the stand-in for CuPy has no {name!r}: if CuPy has, add it to FUNCTIONS")
+
+
+def _on_arrays(function, *arguments, **options):
+    first = arguments[0][0] if function in (np.concatenate, np.stack, np.hstack, np.vstack) else arguments[0]
+    if not isinstance(first, DeviceArray) and not isinstance(function, np.ufunc):
+        raise TypeError(f"Unsupported type {type(first)}")
+    return call(function, *arguments, **options)
+
+
+def _release(size):
+    memory.used -= size
+
+
+def empty(shape, dtype=float):
+    array = np.empty(shape, dtype)
+    if memory.used + array.nbytes > memory.total:
+        raise OutOfMemoryError(f"Out of memory allocating {array.nbytes:,} bytes")
+    meter["allocations"] += 1
+    memory.used += array.nbytes
+    weakref.finalize(array, _release, array.nbytes)
+    if array.dtype != bool:
+        array.reshape(-1).view(np.uint8)[:] = np.tile(POISON, array.nbytes // 4 + 1)[: array.nbytes]
+    return DeviceArray(array)
+
+
+def full(shape, value, dtype=None):
+    array = empty(shape, dtype or np.asarray(value).dtype)
+    array.fill(value)
+    return array
+
+
+def zeros(shape, dtype=float):
+    return full(shape, 0, dtype)
+
+
+def ones(shape, dtype=float):
+    return full(shape, 1, dtype)
+
+
+def arange(*bounds, dtype=None):
+    return call(np.arange, *bounds, dtype=dtype)
+
+
+def asarray(source, dtype=None, order=None):
+    if isinstance(source, DeviceArray):
+        converted = np.asarray(source.memory, dtype, order)
+        return source if converted is source.memory else DeviceArray(converted)
+    host = np.asarray(source, dtype)
+    fortran = host.flags.fnc and order != "C"  # CuPy keeps that layout
+    uploaded = empty(host.T.shape, host.dtype).T if fortran else empty(host.shape, host.dtype)
+    uploaded.memory[...] = host
+    meter["uploads"] += 1
+    return uploaded
+
+
+def asnumpy(array):
+    return array.get() if isinstance(array, DeviceArray) else np.asarray(array)
+
+
+def get_default_memory_pool():
+    return SimpleNamespace(free_bytes=lambda: 0)
+
+
+class RawModule:
+    """Takes the machine code's file, and executes the PTX beside it, from which that was assembled."""
+
+    def __init__(self, *, path):
+        assert isinstance(path, str)
+        assert Path(path).read_bytes().startswith(b"\x7fELF")
+        ptx = Path(path.replace(f".sm_{ARCHITECTURE}.cubin", ".ptx"))
+        self._program = program_of(ptx.read_text())
+
+    def get_function(self, name):
+        assert name == self._program.entry.name
+        return self._launch
+
+    def _launch(self, grid, block, arguments):
+        assert type(grid) is type(block) is tuple
+        assert all(isinstance(argument, DeviceArray | np.generic) for argument in arguments)
+        meter["launches"] += 1
+        [blocks], [threads] = grid, block
+        self._program.launch(
+            max(blocks, 1), threads, [getattr(value, "memory", value) for value in arguments]
+        )
+
+
+class Device:
+    id = 0
+    compute_capability = str(ARCHITECTURE)
+
+    @property
+    def mem_info(self):
+        return memory.total - memory.used, memory.total
+
+
+cuda = SimpleNamespace(
+    Device=Device,
+    driver=SimpleNamespace(CUDADriverError=CUDADriverError),
+    runtime=SimpleNamespace(getDeviceProperties=lambda _: {"name": b"emulated GPU"}),
+)
