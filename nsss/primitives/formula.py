@@ -76,6 +76,8 @@ def _unwrap(context: Any, builder: ir.IRBuilder, kind: types.Type, value: ir.Val
     if isinstance(kind, types.Array):
         data = context.make_array(kind)(context, builder, value).data
         return Memory(builder, data, context.get_data_type(kind.dtype))
+    if isinstance(kind, types.CPointer):
+        return Memory(builder, value, context.get_data_type(kind.dtype))
     if kind == types.float64:
         value = builder.fptrunc(value, FLOAT)
     elif isinstance(kind, types.Integer) and kind.bitwidth < INT.width:
