@@ -1,5 +1,7 @@
 """How a formula sees an array that a kernel hands to it."""
 
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
@@ -22,6 +24,10 @@ class Memory:
 
     def __getitem__(self, index: Integer) -> Any:
         return Traced(self.builder, self.builder.load(self.at(index).pointer))
+
+    def __iter__(self) -> Iterator[Any]:
+        """Element after element, without end."""
+        return map(self.__getitem__, itertools.count())
 
     def lanes(self, index: Integer) -> Any:
         """`LANES` consecutive elements."""

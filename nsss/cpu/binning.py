@@ -1,0 +1,81 @@
+"""List each tile's splats, and sort each list by depth."""
+
+import numpy as np
+
+from nsss.cpu.frame import Frame, read_splat, tile_box, tile_count
+from nsss.cpu.lanes import bit_length, lowest_bit
+from nsss.cpu.launch import parallel, subroutine
+from nsss.cpu.project import blocks_of
+from nsss.primitives import LANES, Integer, Memory, formula
+from nsss.primitives.traced import INT, LONG
+
+PASSES = 3
+MAX_BUCKETS = 2**11  # three digits of this size cover any two depths
+
+
+@formula
+def _key(splats: Memory, component: Integer) -> Integer:
+    """The bits of a positive float sort as the float does."""
+    depth = read_splat(splats, component)[1].depth
+    return depth.reinterpreted(INT).converted(LONG) << 32 | component
+
+
+@formula
+def component_of(key: Integer) -> Integer:
+    return (key << 32) >> 32
+
+
+@parallel
+def scatter(frame: Frame, chunk: int, worker: int) -> None:
+    """Chunks fill a tile's list in their own order, so it holds its components in ascending order."""
+    cursors = frame.tallies[chunk]
+    slot = cursors[-1]
+    for block in blocks_of(frame, chunk):
+        visible = frame.visible[block]
+        while visible:
+            component = block * LANES + lowest_bit(visible)
+            visible &= visible - 1
+            key, box = _key(frame.splats, component), tile_box(frame.splats, component)
+            frame.first_slots[component] = slot
+            slot += tile_count(box)
+            for row in range(box.top, box.bottom + 1):
+                for column in range(box.left, box.right + 1):
+                    tile = row * frame.tiles_across + column
+                    frame.unsorted[cursors[tile]] = key
+                    cursors[tile] += 1
+
+
+@subroutine
+def _sort_by_depth(source: np.ndarray, target: np.ndarray, counters: np.ndarray) -> None:
+    """A stable radix sort on just the bits in which these depths differ. It overwrites `source`."""
+    nearest = farthest = source[0] >> 32
+    for key in source:
+        nearest, farthest = min(nearest, key >> 32), max(farthest, key >> 32)
+    bits = (bit_length(farthest - nearest) + PASSES - 1) // PASSES
+    buckets = 1 << bits
+
+    for counter in range(PASSES * buckets):
+        counters[counter] = 0
+    for key in source:
+        for digit in range(PASSES):
+            counters[
+                np.uint64(digit * buckets + (((key >> 32) - nearest) >> (digit * bits) & (buckets - 1)))
+            ] += 1
+
+    for digit in range(PASSES):
+        cursors, start = counters[digit * buckets :], 0
+        for bucket in range(buckets):
+            cursors[bucket], start = start, start + cursors[bucket]
+        for key in source:
+            place = np.uint64(((key >> 32) - nearest) >> (digit * bits) & (buckets - 1))
+            target[np.uint64(cursors[place])] = key
+            cursors[place] += 1
+        source, target = target, source
+
+
+@parallel
+def sort(frame: Frame, rank: int, worker: int) -> None:
+    tile = frame.tile_order[rank]
+    start, end = frame.tile_starts[tile], frame.tile_starts[tile + 1]
+    if start < end:
+        _sort_by_depth(frame.unsorted[start:end], frame.pairs[start:end], frame.counters[worker])

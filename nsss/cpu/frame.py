@@ -1,0 +1,69 @@
+"""The buffers that a frame's stages hand to one another, and how the image is divided."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from nsss.autodiff.projection import Splat
+from nsss.primitives import LANES, Integer, Memory, Real, formula, to_int, unflatten
+from nsss.stages.footprint import Box, Footprint
+
+# One core blends a tile at a time, with its pixels in the L1 cache. One SIMD vector holds a patch, and one
+# 64-bit mask says which of a tile's patches a splat reaches.
+TILE, PATCH = 32, 4
+TILE_SHIFT = TILE.bit_length() - 1
+PATCHES_ACROSS = TILE // PATCH
+PATCHES = PATCHES_ACROSS**2
+
+
+class Frame(NamedTuple):
+    """A *pair* is a splat and one tile of its box. Arrays may be longer than the frame needs."""
+
+    count: int
+    width: int
+    height: int
+    tiles_across: int
+    chunk_blocks: int  # the per-component stages take this many of the table's blocks at a time
+    viewpoint: np.ndarray  # flattened
+    background: np.ndarray
+    table: np.ndarray
+
+    splats: np.ndarray  # (components, 16): a Splat and its Footprint, one cache line each
+    visible: np.ndarray  # (blocks,): a bit per component
+    first_slots: np.ndarray  # (components,): the first of its consecutive rows of `moments`
+
+    tallies: np.ndarray  # (chunks, tiles + 1): each chunk's pairs per tile, then where the next one goes
+    tile_starts: np.ndarray  # (tiles + 1,): each tile's range of pairs
+    tile_order: np.ndarray  # (tiles,): the busiest first, so that the cores finish together
+    unsorted: np.ndarray  # (pairs,): depth << 32 | component
+    pairs: np.ndarray  # (pairs,): the same, front to back within each tile
+    masks: np.ndarray  # (pairs,): the patches that the pair was blended into
+    moments: np.ndarray  # (pairs, 16): a slot per pair, so that sums do not depend on the cores' timing
+
+    image: np.ndarray  # (3, rows, columns), padded to whole tiles
+    d_image: np.ndarray
+
+    scratch: np.ndarray  # (workers, floats)
+    counters: np.ndarray  # (workers, integers)
+
+
+def read_record(numbers: Iterable[Real]) -> tuple[Splat, Footprint]:
+    stream = iter(numbers)
+    return unflatten(Splat, stream), unflatten(Footprint, stream)
+
+
+@formula
+def read_splat(splats: Memory, component: Integer) -> tuple[Splat, Footprint]:
+    return read_record(splats.at(component * LANES))
+
+
+@formula
+def tile_box(splats: Memory, component: Integer) -> Box:
+    """The first and last tile columns and rows of a visible splat."""
+    return Box(*(to_int(side) >> TILE_SHIFT for side in read_splat(splats, component)[1].box))
+
+
+@formula
+def tile_count(box: Box) -> Integer:
+    return (box.right - box.left + 1) * (box.bottom - box.top + 1)

@@ -1,0 +1,73 @@
+"""Compile CPU kernels, keep them on disk, and spread their tasks over the cores."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
+
+from nsss.primitives import Integer, Memory, formula
+from nsss.primitives.cache import cache_folder
+from nsss.primitives.traced import Traced
+
+# Kernels allocate nothing, so they can do without reference counts, which every core would contend for.
+subroutine = register_jitable(error_model="numpy", _nrt=False)
+
+# Numba's portable thread pool aborts the process if two Python threads enter it at once.
+_POOL = threading.Lock()
+
+
+def worker_count() -> int:
+    return int(numba.get_num_threads())
+
+
+@formula
+def _claim(counter: Memory) -> Integer:
+    """Take the next number from a counter that all workers share."""
+    return Traced(
+        counter.builder, counter.builder.atomic_rmw("add", counter.pointer, counter.element(1), "monotonic")
+    )
+
+
+@intrinsic
+def _address_of(typing_context: Any, kind: Any) -> Any:
+    """A pointer to a copy on the stack. `prange` cannot hand nested tuples to its workers in any other way."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return cgutils.alloca_once_value(
+            builder, context.data_model_manager[kind].as_data(builder, values[0])
+        )
+
+    return numba.types.CPointer(kind)(kind), lower
+
+
+def parallel(task: Callable[..., None]) -> Callable[[int, Any], None]:
+    """Turn `task(job, index, worker)` into `run(count, job)`, which does indices 0 to count − 1.
+
+    Idle workers take the next index, so a task's result must not depend on `worker`: that only picks scratch.
+    """
+    task = subroutine(task)
+
+    def run_tasks(count: int, job: Any, workers: int, counter: np.ndarray) -> None:
+        shared = _address_of(job)  # the caller keeps the job's arrays alive
+        for worker in numba.prange(workers):
+            index = _claim(counter)
+            while index < count:
+                task(shared[0], index, np.int64(worker))
+                index = _claim(counter)
+
+    run_tasks.__qualname__ = task.__name__  # names its file in the cache
+    kernel = numba.njit(run_tasks, parallel=True, nogil=True)
+    # Numba reads this setting once per function, so the user's own functions are not affected.
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder("cpu"))
+    kernel.enable_caching()
+    numba.config.CACHE_DIR = usual
+
+    def run(count: int, job: Any) -> None:
+        with _POOL:
+            kernel(count, job, worker_count(), np.zeros(1, np.int64))
+
+    return run

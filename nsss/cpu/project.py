@@ -1,0 +1,41 @@
+"""Project sixteen components at a time, and count the tiles that they reach."""
+
+from nsss.autodiff.projection import Viewpoint
+from nsss.cpu.frame import Frame, tile_box, tile_count
+from nsss.cpu.lanes import lowest_bit, to_bits, transpose
+from nsss.cpu.launch import parallel, subroutine
+from nsss.primitives import LANES, Integer, Memory, flatten, formula, unflatten
+from nsss.stages.projection import project_row
+from nsss.stages.table import Row
+
+
+@subroutine
+def blocks_of(frame: Frame, chunk: int) -> range:
+    start = chunk * frame.chunk_blocks
+    return range(start, min(start + frame.chunk_blocks, (frame.count + LANES - 1) // LANES))
+
+
+@formula
+def _project_block(table: Memory, block: Integer, view: Memory, splats: Memory) -> Integer:
+    """Write the block's splats, and return a bit for each visible one."""
+    splat, footprint, visible = project_row(Row.of_block(table, block), unflatten(Viewpoint, view))
+    for lane, record in enumerate(transpose(flatten((splat, footprint)))):
+        splats[(block * LANES + lane) * LANES] = record
+    return to_bits(visible)
+
+
+@parallel
+def project(frame: Frame, chunk: int, worker: int) -> None:
+    tally, pairs = frame.tallies[chunk], 0
+    for block in blocks_of(frame, chunk):
+        visible = _project_block(frame.table, block, frame.viewpoint, frame.splats)
+        visible &= (1 << min(frame.count - block * LANES, LANES)) - 1
+        frame.visible[block] = visible
+        while visible:
+            box = tile_box(frame.splats, block * LANES + lowest_bit(visible))
+            visible &= visible - 1
+            pairs += tile_count(box)
+            for row in range(box.top, box.bottom + 1):
+                for column in range(box.left, box.right + 1):
+                    tally[row * frame.tiles_across + column] += 1
+    tally[-1] = pairs

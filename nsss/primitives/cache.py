@@ -1,0 +1,25 @@
+"""Where compiled kernels are kept between runs."""
+
+import hashlib
+import os
+from functools import cache
+from pathlib import Path
+
+import platformdirs
+
+PACKAGE = Path(__file__).parent.parent
+SHARED_SOURCES = ["primitives/*", "autodiff/*", "optim/*", "stages/*", "photo", "parameters"]
+
+
+@cache
+def cache_folder(backend: str) -> Path:
+    """A folder named after the sources of a back end's kernels.
+
+    Numba only notices a change to a kernel's own file, and would serve stale code after one to a formula.
+    """
+    digest = hashlib.sha256()
+    for pattern in [*SHARED_SOURCES, f"{backend}/*"]:
+        for path in sorted(PACKAGE.glob(f"{pattern}.py")):
+            digest.update(path.read_bytes())
+    root = os.environ.get("NSSS_CACHE_DIR") or platformdirs.user_cache_dir("nsss", appauthor=False)
+    return Path(root) / f"{backend}-{digest.hexdigest()[:16]}"
