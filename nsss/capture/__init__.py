@@ -3,6 +3,6 @@
 from nsss.capture.capture import Capture
 from nsss.capture.reading import read_capture
 from nsss.capture.view import View, load_photos
-from nsss.capture.wording import CaptureWarning
+from nsss.capture.wording import CaptureWarning, printable
 
-__all__ = ["Capture", "CaptureWarning", "View", "load_photos", "read_capture"]
+__all__ = ["Capture", "CaptureWarning", "View", "load_photos", "printable", "read_capture"]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from nsss.capture.wording import CaptureWarning, refusal
+from nsss.files.ply import read_ply
 from nsss.limits import MAX_COORDINATE, MAX_POINTS
 
 GREY = 128
@@ -50,8 +51,6 @@ def _as_bytes(colours: np.ndarray) -> np.ndarray:
 
 
 def read_ply_cloud(path: Path) -> Cloud:
-    from nsss.files.ply import read_ply
-
     vertices = read_ply(path).vertices
     columns = vertices.dtype.names or ()
     if not {"x", "y", "z"} <= set(columns):

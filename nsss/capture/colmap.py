@@ -1,6 +1,6 @@
 """A folder that holds one COLMAP model.
 
-The rigs and frames files of newer versions are not needed: the images file still holds every photo's whole pose.
+Newer versions' rigs and frames files are not needed: the images file still holds each photo's whole pose.
 """
 
 from functools import partial
@@ -43,7 +43,7 @@ def read_model(disk: Disk, folder: Path, photo_folders: list[Path]) -> Listing:
 
 
 def _read_cloud(disk: Disk, folder: Path, model_suffix: str) -> Cloud:
-    """The first points file that holds any points. Exporters that write a PLY often leave an empty one too."""
+    """The first points file that holds any: exporters that write a PLY often leave an empty one too."""
     warnings = []
     for suffix in sorted(CLOUD_READERS, key=lambda suffix: suffix != model_suffix):
         path = disk.file(folder, f"points3D{suffix}")

@@ -1,4 +1,4 @@
-"""COLMAP's cameras.bin, images.bin and points3D.bin. No count in them is trusted further than the file's size."""
+"""COLMAP's cameras.bin, images.bin and points3D.bin. Every count is checked against the file's size."""
 
 import struct
 from array import array
@@ -70,7 +70,7 @@ def read_cloud(path: Path) -> Cloud:
 
 
 def _point_starts(path: Path, body: bytes, count: int) -> np.ndarray:
-    """Where each point begins. Each track's length gives the next start, so this alone cannot be vectorised."""
+    """Where each point begins. Each track's length gives the next start, so this cannot be vectorised."""
     starts = array("q")
     start, fixed, unpack = 0, POINT.itemsize, COUNT.unpack_from
     length_at, last_start = fixed - COUNT.size, len(body) - fixed

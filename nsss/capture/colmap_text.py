@@ -1,4 +1,4 @@
-"""COLMAP's cameras.txt, images.txt and points3D.txt, as COLMAP, other exporters and text editors leave them."""
+"""COLMAP's cameras.txt, images.txt and points3D.txt, as COLMAP, exporters and text editors leave them."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -52,7 +52,7 @@ class _Lines:
         )
 
     def check_length(self, found: int, things: str) -> list[CaptureWarning]:
-        """People delete whole lines and leave the header as it was; a failed copy stops in the middle of one."""
+        """People delete whole lines and leave the header alone; a failed copy stops in the middle of one."""
         if found >= self.declared:
             return []
         shortfall = f"its header promises {self.declared:,} {things}, but it holds {found:,}"
@@ -106,12 +106,11 @@ def _is_keypoints(fields: list[str], after_image: bool) -> bool:
 
     Only the line's ends are looked at: keypoints are most of the file, and nsss has no use for them.
     """
-    if len(fields) == 10:
-        ends = [fields[9].split(maxsplit=1)[0], fields[9][-40:].split()[-1]]
-        if ends[0] == fields[9] or not all(map(_is_number, ends)):
-            return False
+    rest = fields[-1]
+    samples = [fields[0], rest.split(maxsplit=1)[0], rest.rsplit(maxsplit=1)[-1]]
+    has_one_word_name = len(fields) == 10 and samples[-1] == rest
     # Where an image's line was commented out its keypoints remain, and they start with no id.
-    return _is_number(fields[0]) and (after_image or "." in fields[0])
+    return not has_one_word_name and all(map(_is_number, samples)) and (after_image or "." in fields[0])
 
 
 def read_cloud(path: Path) -> Cloud:
@@ -146,8 +145,11 @@ def _is_point(text: str) -> bool:
 
 
 def _is_number(text: str) -> bool:
-    """A lone minus sign passes too: it is what a cut leaves of -1."""
-    return re.fullmatch(r"[-+]?[0-9]*\.?[0-9]*(?:[eE][-+]?[0-9]+)?", text[:64]) is not None
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _whole(text: str) -> int:

@@ -50,9 +50,13 @@ class Disk:
     def folders(self, folder: Path) -> list[Path]:
         return [folder / name for name in _visible(self._entries(folder).folders)]
 
+    def readable_folders(self, folder: Path) -> list[Path]:
+        """For looking around, which a locked `lost+found` should not stop."""
+        return [inner for inner in self.folders(folder) if os.access(inner, os.R_OK | os.X_OK)]
+
     def photos_under(self, folder: Path) -> Iterator[Path]:
         yield from (folder / name for name in self.files(folder) if is_photo(name))
-        for inner in self.folders(folder):
+        for inner in self.readable_folders(folder):
             if not inner.is_symlink():  # a link may lead back up
                 yield from self.photos_under(inner)
 

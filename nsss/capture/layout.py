@@ -1,6 +1,5 @@
 """Which files in a folder are the capture's cameras."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,14 +20,13 @@ SEARCHED = (
 def capture_folder(disk: Disk, path: Path) -> Path:
     """The folder that holds the whole capture, given it, its JSON file, or one of its models."""
     folder = path if path.is_dir() else path.parent
-    if not model_files(disk, folder) or disk.sized_folders(folder, "images"):
+    if not model_files(disk, folder):
         return folder
-    if folded(folder.parent.name) == "sparse":
-        folder = folder.parent
-    for holder in ("sparse", "colmap"):
-        if folded(folder.name) == holder and not disk.sized_folders(folder, "images"):
-            folder = folder.parent
-    return folder
+    for above in (folder, *folder.parents[:3]):
+        is_sparse = "sparse" in (folded(above.name), folded(above.parent.name))
+        if disk.sized_folders(above, "images") or (not is_sparse and any(map(is_photo, disk.files(above)))):
+            return above
+    return next((above.parent for above in (folder, folder.parent) if folded(above.name) == "sparse"), folder)
 
 
 def read_listing(disk: Disk, path: Path, folder: Path) -> Listing:
@@ -62,7 +60,9 @@ def _listings(disk: Disk, path: Path, folder: Path) -> list[Listing]:
         return [read_transforms(disk, {path: "train"})]
     if path.is_file():
         raise refusal(path, "expected a capture's folder or its JSON file. Give the folder, unpacked.")
+    colmap = disk.folder(path, "colmap")
     photo_folders = [*disk.sized_folders(folder, "images"), folder]
+    photo_folders += disk.sized_folders(colmap, "images") if colmap else []
 
     def models(*places: Path) -> list[Listing]:
         return [read_model(disk, place, photo_folders) for place in places if model_files(disk, place)]
@@ -75,7 +75,7 @@ def _listings(disk: Disk, path: Path, folder: Path) -> list[Listing]:
         return models(path)
     listings = models(*sparse_folders(path), path)
     listings += [read_transforms(disk, files) for files in _usual_json_files(disk, path)]
-    if colmap := disk.folder(path, "colmap"):
+    if colmap:
         listings += models(*sparse_folders(colmap), colmap)
     return listings or [read_transforms(disk, {file: "train"}) for file in _other_json_files(disk, path)]
 
@@ -99,9 +99,10 @@ def _other_json_files(disk: Disk, folder: Path) -> list[Path]:
 
 
 def _nothing_found(disk: Disk, path: Path) -> NsssError:
-    inner = [folder for folder in disk.folders(path) if os.access(folder, os.R_OK | os.X_OK)]
+    inner = disk.readable_folders(path)
+    nearby = [*inner, path.parent] if folded(path.name).startswith("images") else inner
     captures = [
-        str(folder) for folder in inner if disk.folder(folder, "sparse") or _usual_json_files(disk, folder)
+        str(folder) for folder in nearby if disk.folder(folder, "sparse") or _usual_json_files(disk, folder)
     ]
     if captures:
         cure = f"Did you mean {first_few(captures)}?"

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -107,7 +108,7 @@ def _without_repeats(shots: list[Shot]) -> tuple[list[Shot], set[str]]:
 
 
 def _best_search(disk: Disk, listing: Listing, names: list[str]) -> _Search:
-    """The likeliest folder that holds a fair share: photos deleted from images/ are not sought in images_4/."""
+    """The likeliest folder with a fair share: photos deleted from images/ are not sought in images_4/."""
     searches = []
     for search in _searches(disk, listing.photo_folders, names):
         searches.append(search)
@@ -125,8 +126,9 @@ def _best_search(disk: Disk, listing: Listing, names: list[str]) -> _Search:
 
 
 def _searches(disk: Disk, folders: list[Path], names: list[str]) -> Iterator[_Search]:
-    """Names as they stand come first. Then they lose the folders they share, which may be another machine's."""
-    shared = os.path.commonprefix([name.split("/")[:-1] for name in names])  # noqa: RUF071 (of lists: by part)
+    """Names as they stand, and then without the folders they share, which may be another machine's."""
+    levels = zip(*(name.split("/")[:-1] for name in names), strict=False)
+    shared = [parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, levels)]
     for depth in range(len(shared) + 1):
         prefix = "".join(f"{part}/" for part in shared[:depth])
         for folder in folders:

@@ -81,7 +81,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except UnidentifiedImageError:
         raise refusal(
             path,
-            f"expected a picture ({', '.join(FORMATS)}), found something else. Convert, replace or delete it.",
+            f"expected a picture ({', '.join(FORMATS)}), found other data. Convert, replace or delete it.",
         ) from None
     except (OSError, ValueError, SyntaxError, EOFError, struct.error) as error:
         raise refusal(path, f"cannot be read ({error}). Replace or delete it.") from None

@@ -26,7 +26,7 @@ def project(lens: Lens, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.nd
         u = x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x)
         v = y * radial + 2 * p2 * x * y + p1 * (r2 + 2 * y * y)
     else:
-        # A unit focal length serves the models that have only one, even after a resize has made fx and fy differ.
+        # A unit focal length also serves models that have only one, after a resize made fx and fy differ.
         unit = [1.0, 0.0, 0.0] if COLMAP_MODELS[lens.model].startswith("f ") else [1.0, 1.0, 0.0, 0.0]
         camera = import_pycolmap().Camera(
             model=lens.model, width=1, height=1, params=[*unit, *lens.distortion]
@@ -40,7 +40,7 @@ def project(lens: Lens, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.nd
 def import_pycolmap() -> ModuleType:
     """Import pycolmap, and put back the signal handlers that it replaces.
 
-    signal.signal works on the main thread only, and cannot restore faulthandler's; the C API has neither limit.
+    This takes the C API, as signal.signal works on the main thread only and cannot restore faulthandler's.
     """
     get_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
     set_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(

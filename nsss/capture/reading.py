@@ -1,8 +1,8 @@
-"""From a path to a Capture: choose the model, find its photos, fit the cameras to them, and check the result."""
+"""From a path to a Capture: choose the model, find its photos, fit the cameras to them, check the result."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -83,7 +83,7 @@ def _view(match: Match, output_name: str) -> View:
 
 
 def _turn_to_fit(path: Path, size: Size, wanted: Size, owner: str, photo: Path) -> Turn | None:
-    """Poses refer to the stored pixels, so the photo's EXIF orientation counts only when nothing else fits."""
+    """Poses refer to the stored pixels, so a photo's EXIF orientation counts only if nothing else fits."""
     if same_shape(size, wanted):
         return None
     is_sideways = same_shape(size[::-1], wanted)
@@ -129,7 +129,7 @@ def _size_warnings(matches: list[Match], views: list[View]) -> list[CaptureWarni
     for match, view in zip(matches, views, strict=True):
         listed, lens = match.shot.lens, view.lens
         if not isinstance(listed, Lens):
-            if max(abs(lens.cx / lens.width - 0.5), abs(lens.cy / lens.height - 0.5)) > 0.2:
+            if _seems_meant_for_another_size(listed, view):
                 unsized.append(view.name)
         elif listed.size != lens.size:
             resized.append(view.name)
@@ -147,9 +147,17 @@ def _size_warnings(matches: list[Match], views: list[View]) -> list[CaptureWarni
         *warn_of(
             unsized,
             "unsized-camera",
-            'cx and cy lie far off centre; if the photos were resized, add the old "w" and "h"',
+            'the intrinsics may be for photos of another size; if so, add that size as "w" and "h"',
         ),
     ]
+
+
+def _seems_meant_for_another_size(lens_for: Callable[[Size], Lens], view: View) -> bool:
+    """Intrinsics in pixels, with no size beside them, cannot be scaled to photos that were shrunk later."""
+    lens = view.lens
+    is_off_centre = max(abs(lens.cx / lens.width - 0.5), abs(lens.cy / lens.height - 0.5)) > 0.2
+    was_shrunk = re.fullmatch(r"images_[0-9]+", view.file.path.parent.name) is not None
+    return is_off_centre or (was_shrunk and lens_for((2 * lens.width, 2 * lens.height)).fx == lens.fx)
 
 
 def _point_warnings(points: np.ndarray, views: list[View]) -> list[CaptureWarning]:

@@ -10,7 +10,7 @@ from nsss.capture.lens import Lens, Size
 from nsss.capture.projection import project
 
 LANCZOS_REACH = 3  # in pixels of the smaller picture
-MAP_NODES = 512  # along a lens map's longer side; straight lines between them stray by under 0.01 pixel
+MAP_NODES = 768  # along a lens map's longer side; between them a phone's lens strays by under 0.01 pixel
 BAND_PIXELS = 16_384  # undistorted at a time, so that their sixteen taps each stay in the cache
 MARGIN = 2  # the reach of a cubic beyond the picture's edge
 
@@ -39,7 +39,7 @@ def shrunk(picture: Picture, size: Size) -> Picture:
 
 
 def undistorted(picture: Picture, lens: Lens) -> Picture:
-    """What `lens.pinhole` would have seen, by Catmull-Rom interpolation, which keeps detail that bilinear blurs."""
+    """What `lens.pinhole` would have seen. Catmull-Rom interpolation keeps detail that bilinear blurs."""
     width, height = lens.size
     planes = [_padded(np.asarray(band)) for band in picture.colour.split()]
     masked = None if picture.ignored is None else _padded(picture.ignored)

@@ -1,4 +1,4 @@
-"""transforms.json, as Blender's NeRF scenes, instant-ngp and nerfstudio write it. The keys decide, not the dialect."""
+"""transforms.json, from Blender's NeRF scenes, instant-ngp or nerfstudio. The keys decide the reading."""
 
 import json
 from collections.abc import Callable
