@@ -10,8 +10,9 @@ import numpy as np
 from numba.cuda import types
 
 from nsss.cuda import cache, compiler, runtime
+from nsss.primitives import Real
 
-SCALARS = {int: types.int32, float: types.float32, bool: types.int32}
+SCALARS = {int: types.int32, float: types.float32, Real: types.float32}
 
 
 class Kernel:
@@ -52,7 +53,7 @@ class Kernel:
 
 
 def kernel(threads: int) -> Callable[[Callable[..., None]], Kernel]:
-    """Parameters may be `Floats`, `Ints`, `int`, `float`, `bool` or NamedTuples of them. All are 32-bit."""
+    """Parameters may be `Floats`, `Ints`, `int`, `float`, `Real` or NamedTuples of them. All are 32-bit."""
     return lambda function: Kernel(function, threads)
 
 

@@ -1,4 +1,4 @@
-"""What kernels are written in: typed pointers, shared memory, 16-byte accesses and warp operations.
+"""What kernels are written in: typed pointers, shared memory, votes and atomics.
 
 Kernels take bare pointers rather than Numba arrays, which cost seven parameters each and test every index
 for a negative value. Numba widens integer arithmetic to 64 bits; `int32(...)` around a result undoes that.
@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 import numpy as np
 from llvmlite import ir
 from numba import cuda
-from numba.cuda import cgutils, nvvmutils, types
+from numba.cuda import cgutils, types
 from numba.cuda.extending import intrinsic, register_jitable
 
 if not hasattr(np, "row_stack"):  # NumPy 2.5 dropped this alias, and numba-cuda's first compilation needs it
@@ -21,12 +21,12 @@ Ints: TypeAlias = Annotated[Any, types.CPointer(types.int32)]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 int32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
+uint32: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
 float32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
 
 WARP = 32
 WHOLE_WARP = -1  # the mask of all lanes
-SHARED_ADDRESS_SPACE = 3
-QUAD = [ir.Constant(ir.IntType(32), place) for place in range(4)]
+GLOBAL_ADDRESS_SPACE, SHARED_ADDRESS_SPACE = 1, 3
 
 
 def device(function: Function) -> Function:
@@ -42,6 +42,11 @@ def thread_index() -> int:
 @device
 def block_index() -> int:
     return int32(cuda.blockIdx.x)
+
+
+@device
+def grid_index() -> int:
+    return int32(block_index() * cuda.blockDim.x + thread_index())
 
 
 @device
@@ -63,6 +68,13 @@ def ballot(vote: bool) -> int:
 @device
 def lowest_bit(mask: int) -> int:
     return int32(cuda.ffs(int32(mask)) - 1)
+
+
+@device
+def divide(dividend: int, divisor: int) -> tuple[int, int]:
+    """`divmod` in 32 bits, for numbers that are not negative."""
+    quotient = int32(uint32(dividend) // uint32(divisor))
+    return quotient, int32(dividend - quotient * divisor)
 
 
 def _allocator(place: Callable[[ir.IRBuilder, ir.Type], ir.Value]) -> Any:
@@ -96,43 +108,17 @@ register_array = _allocator(cgutils.alloca_once)  # stays in registers if only u
 
 @intrinsic
 def atomic_add(_: Any, array: Any, index: Any, amount: Any) -> Any:
-    """`array[index] += amount`, safe among threads. It returns nothing, so the thread need not wait for it."""
+    """`array[index] += amount`, safe among threads. An array of floats must be in global memory."""
 
     def generate(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
         address = builder.gep(values[0], [values[1]])
         if array.dtype == types.float32:
-            builder.call(nvvmutils.declare_atomic_add_float32(builder.module), [address, values[2]])
+            signature = ir.FunctionType(ir.VoidType(), [ir.IntType(64), ir.FloatType()])
+            address = builder.addrspacecast(address, ir.FloatType().as_pointer(GLOBAL_ADDRESS_SPACE))
+            operands = [builder.ptrtoint(address, ir.IntType(64)), values[2]]
+            builder.asm(signature, "red.global.add.f32 [$0], $1;", "l,f", operands, side_effect=True)
         else:
             builder.atomic_rmw("add", address, values[2], "monotonic")
         return context.get_dummy_value()
 
     return types.none(array, types.intp, array.dtype), generate
-
-
-def _quad_at(builder: ir.IRBuilder, array: ir.Value, index: ir.Value) -> ir.Value:
-    return builder.gep(builder.bitcast(array, ir.VectorType(array.type.pointee, 4).as_pointer()), [index])
-
-
-@intrinsic
-def load_quad(_: Any, array: Any, index: Any) -> Any:
-    """The four numbers from `array[4 * index]` on, in one instruction."""
-    quad = types.UniTuple(array.dtype, 4)
-
-    def generate(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
-        vector = builder.load(_quad_at(builder, *values), align=16)
-        return context.make_tuple(builder, quad, [builder.extract_element(vector, place) for place in QUAD])
-
-    return quad(array, types.intp), generate
-
-
-@intrinsic
-def store_quad(_: Any, array: Any, index: Any, quad: Any) -> Any:
-    def generate(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
-        address = _quad_at(builder, values[0], values[1])
-        vector = ir.Constant(address.type.pointee, ir.Undefined)
-        for place, number in zip(QUAD, cgutils.unpack_tuple(builder, values[2]), strict=True):
-            vector = builder.insert_element(vector, number, place)
-        builder.store(vector, address, align=16)
-        return context.get_dummy_value()
-
-    return types.none(array, types.intp, types.UniTuple(array.dtype, 4)), generate

@@ -21,9 +21,24 @@ FUNCTIONS = set(
     sign sin sort sqrt square stack subtract sum take tanh tile transpose unique vstack where zeros_like
     """.split()  # noqa: SIM905
 )
-METHODS = (
-    "all any argmax argmin argsort astype clip copy cumsum dot fill flatten max mean min nonzero".split()
-)  # noqa: SIM905
+METHODS = [
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "argsort",
+    "astype",
+    "clip",
+    "copy",
+    "cumsum",
+    "dot",
+    "fill",
+    "flatten",
+    "max",
+    "mean",
+    "min",
+    "nonzero",
+]
 METHODS += ["round", "sum", "take"]
 VIEWS = ["ravel", "reshape", "squeeze", "swapaxes", "transpose", "view"]
 SIZED_BY_CONTENTS = {"bincount", "flatnonzero", "nonzero", "unique"}

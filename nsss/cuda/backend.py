@@ -1,0 +1,150 @@
+"""The stages of a step on the GPU. In training the host only queues kernels, and runs ahead of the device."""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+from nsss.autodiff.projection import Viewpoint
+from nsss.cuda import blend, components, loss, runtime
+from nsss.cuda.binning import Binner, TileLists
+from nsss.cuda.components import MOMENT_FLOATS, History, Scene
+from nsss.cuda.photos import PhotoCache
+from nsss.cuda.sort import Sorter
+from nsss.cuda.tiles import PROJECTED_FLOATS, Screen, screen_of
+from nsss.parameters import Array, Colour
+from nsss.photo import Photo
+from nsss.primitives import LANES, Vec3
+from nsss.stages.table import Tables
+from nsss.stages.update import StepSettings
+
+Made = TypeVar("Made")
+
+MIN_PAIRS, MAX_PAIRS = 2**12, 2**29
+BYTES_PER_PAIR = 17  # a key and a value, twice, and the sort's counts
+LEAST_HEADROOM, NEW_HEADROOM = 1.25, 2  # room for pairs, as a multiple of the most that a frame has needed
+
+
+class CudaBackend:
+    """See `nsss.stages.backend.Backend`."""
+
+    name = "cuda"
+
+    def __init__(self) -> None:
+        self._gpu = runtime.gpu()
+        self.xp = self._gpu.xp
+        self._buffers: dict[str, Array] = {}
+        self._photos = PhotoCache(self._gpu)
+        self._binner = Binner(self.xp, LANES)
+        self._pairs = Sorter(self.xp, MIN_PAIRS)
+        self._most_pairs = self.xp.zeros(1, "int32")
+        self._most_tiles = 0
+        self._training = False  # whether the last frame ended in an update
+        self._loss_sums = self.xp.zeros(loss.PARTIAL_SUMS, "float32")
+        self._losses = 0
+        self._scene: Scene
+        self._screen: Screen
+        self._lists: TileLists
+
+    def zeros(self, shape: tuple[int, ...]) -> Array:
+        return self._making_room(lambda: self.xp.zeros(shape, "float32"))
+
+    def free_bytes(self) -> int:
+        return self._gpu.free_bytes()
+
+    def project(self, table: Array, count: int, view: Viewpoint) -> None:
+        rows = len(table) * LANES  # buffers fit the whole table, so they last while the count grows into it
+        if rows > self._binner.depths.capacity:
+            self._binner = self._making_room(lambda: Binner(self.xp, rows))
+        self._scene = Scene(table, count, view)
+        self._screen = screen_of(int(view.pinhole.x.size), int(view.pinhole.y.size))
+        self._splats = self._buffer("splats", rows * PROJECTED_FLOATS)
+        outputs = self._splats, self._binner.tile_counts, self._binner.depths.unsorted
+        components.project.launch_over(max(count, 1), self._scene, *outputs)
+
+    def bin(self) -> None:
+        self._binner.count(self._scene.components, self._most_pairs)
+        # Outside training the caller is about to wait for the picture anyway.
+        if not self._training or self._screen.tiles > self._most_tiles:
+            self._fit_pairs()
+        self._training, self._most_tiles = False, max(self._most_tiles, self._screen.tiles)
+        starts = self._buffer("starts", self._screen.tiles + 1, "int32")
+        self._lists = self._binner.list_tiles(self._splats, self._screen, self._pairs, starts)
+
+    def blend(self, background: Colour) -> None:
+        self._background = Vec3(*background)
+        inputs = self._splats, self._lists, self._screen, self._background
+        blend.blend.launch(self._screen.tiles, *inputs, self._planes("image"))
+
+    def image(self) -> Array:
+        return self._planes("image").transpose(1, 2, 0).copy()
+
+    def loss(self, photo: Photo, ssim_weight: float) -> None:
+        width, height = self._screen.width, self._screen.height
+        if photo.texels.shape != (height, width, 4):
+            raise ValueError(
+                f"a {width} × {height} camera cannot be compared with {photo.texels.shape} texels"
+            )
+        texels = self._making_room(lambda: self._photos.texels(photo))
+        d_loss = 1 / (3 * max(photo.counted_pixels, 1))
+        pair = loss.Comparison(
+            self._planes("image"), texels, width, height, self._background, ssim_weight, d_loss
+        )
+        blocks, d_windows = loss.loss_blocks(width, height), self._planes("d_windows", 9)
+        loss.loss.launch(blocks, pair, d_windows, self._loss_sums)
+        loss.loss_backward.launch(blocks, pair, d_windows, self._planes("d_image"))
+        self._losses += 1
+
+    def take_loss(self) -> float:
+        mean = float(self._loss_sums.get().sum(dtype=float)) / max(self._losses, 1)
+        self._loss_sums.fill(0)
+        self._losses = 0
+        self._fit_pairs()
+        return mean
+
+    def set_image_gradient(self, d_image: Array) -> None:
+        self._planes("d_image")[...] = self.xp.asarray(d_image, "float32").transpose(2, 0, 1)
+
+    def blend_backward(self) -> None:
+        self._moments = self._buffer("moments", self._binner.depths.capacity * MOMENT_FLOATS)
+        self._moments[: self._scene.components * MOMENT_FLOATS].fill(0)
+        inputs = self._splats, self._lists, self._screen, self._planes("image"), self._planes("d_image")
+        blend.blend_backward.launch(self._screen.tiles, *inputs, self._moments)
+
+    def project_backward(self) -> Array:
+        gradients = self.zeros(self._scene.parameters.shape)
+        inputs = self._scene, self._moments, self._binner.tile_counts
+        components.project_backward.launch_over(self._scene.components, *inputs, gradients)
+        return gradients
+
+    def update(self, tables: Tables, settings: StepSettings, step: int, seed: int) -> None:
+        inputs = self._scene, self._moments, self._binner.tile_counts
+        history = History(tables.first, tables.second, tables.momentum)
+        components.update.launch_over(self._scene.components, *inputs, history, settings, step, seed)
+        self._training = True
+
+    def _fit_pairs(self) -> None:
+        """Wait for the device, and grow the pairs' buffers as far as the frames so far ask and memory allows."""
+        needed = int(self._most_pairs.get()[0])
+        if needed * LEAST_HEADROOM > self._pairs.capacity:
+            capacity = min(needed * NEW_HEADROOM, self.free_bytes() // (2 * BYTES_PER_PAIR), MAX_PAIRS)
+            if capacity > self._pairs.capacity * LEAST_HEADROOM:
+                self._pairs = self._making_room(lambda: Sorter(self.xp, capacity))
+
+    def _planes(self, name: str, planes: int = 3) -> Array:
+        shape = planes, self._screen.height, self._screen.width
+        return self._buffer(name, math.prod(shape))[: math.prod(shape)].reshape(shape)
+
+    def _buffer(self, name: str, size: int, dtype: str = "float32") -> Array:
+        """At least this large, and the same memory from frame to frame."""
+        if name not in self._buffers or len(self._buffers[name]) < size:
+            self._buffers.pop(name, None)
+            self._buffers[name] = self._making_room(lambda: self.xp.empty(size, dtype))
+        return self._buffers[name]
+
+    def _making_room(self, allocate: Callable[[], Made]) -> Made:
+        """Photos are only kept for speed, so they go before anything fails."""
+        try:
+            return allocate()
+        except MemoryError:
+            self._photos.clear()
+        return allocate()

@@ -1,0 +1,58 @@
+"""Splats as the GPU keeps them, and the tiles that each one reaches."""
+
+from typing import NamedTuple
+
+from nsss.autodiff.projection import Splat
+from nsss.cuda.kernel import blocks_for
+from nsss.cuda.language import device, int32
+from nsss.cuda.records import floats_for, loader
+from nsss.primitives import Integer, formula, maximum, minimum, select, to_float, to_int
+from nsss.stages.footprint import Footprint, band_span
+
+TILE_BITS = 4
+TILE = 1 << TILE_BITS
+
+
+class Projected(NamedTuple):
+    splat: Splat
+    footprint: Footprint
+
+
+PROJECTED_FLOATS = floats_for(Projected)
+load_projected = loader(Projected)
+
+
+class Screen(NamedTuple):
+    width: int
+    height: int
+    tiles_across: int
+    tiles: int
+
+
+def screen_of(width: int, height: int) -> Screen:
+    across = blocks_for(width, TILE)
+    return Screen(width, height, across, across * blocks_for(height, TILE))
+
+
+@formula
+def columns_reached(projected: Projected, top: Integer, rows: Integer) -> tuple[Integer, Integer]:
+    """The first and last pixel column that a splat reaches in some pixel rows, or (0, −1) if there is none."""
+    splat, (cut, _, box) = projected
+    first, last = maximum(to_float(top), box.top), minimum(to_float(top) + to_float(rows - 1), box.bottom)
+    left, right = band_span(splat, cut, first, last)
+    left, right = maximum(left, box.left), minimum(right, box.right)
+    reaches = (first <= last) & (left <= right)
+    return to_int(select(reaches, left, 0.0)), to_int(select(reaches, right, -1.0))
+
+
+@device
+def tile_rows(projected: Projected) -> range:
+    box = projected.footprint.box
+    return range(int32(int32(box.top) >> TILE_BITS), int32((int32(box.bottom) >> TILE_BITS) + 1))
+
+
+@device
+def tiles_in_row(projected: Projected, row: int) -> tuple[int, int]:
+    """The first tile that a splat reaches in a row of tiles, and how many it reaches."""
+    left, right = columns_reached(projected, int32(row * TILE), TILE)
+    return int32(left >> TILE_BITS), int32((right >> TILE_BITS) + 1 - (left >> TILE_BITS))
