@@ -34,7 +34,7 @@ def command(model: Path, output: Path, layout: Literal["sss"]) -> None:
     from nsss.model import load
 
     source = find_model(model)
-    if output.exists() and output.samefile(source):
+    if output.resolve().exists() and output.resolve().samefile(source):
         raise NsssError(f"{output} is the model being exported, and would be lost. Give -o another name.")
     mixture = load(source)
     output.parent.mkdir(parents=True, exist_ok=True)

@@ -133,7 +133,7 @@ def _read_header(file: BinaryIO) -> Header:
             case ["format", name, _] if name in BYTE_ORDERS:
                 encoding = name
             case ["element", name, count] if count.isdecimal() and len(count) < 19:
-                elements.append(Element(name, int(count)))
+                elements.append(Element(name[:60], int(count)))
             case ["property", kind, name] if elements and kind in TYPES:
                 elements[-1].properties.append(Property(name, TYPES[kind]))
             case ["property", "list", length, kind, name] if elements and length in TYPES and kind in TYPES:
@@ -233,7 +233,9 @@ def _without_lists(row: bytes, element: Element) -> bytes:
         if at >= len(words):
             raise ValueError("a row ends early")
         if length_code:
-            at += max(0, int(words[at]))
+            if not words[at].isdigit():
+                raise ValueError("a list's length is no whole number")
+            at += int(words[at])
         else:
             kept.append(words[at])
         at += 1

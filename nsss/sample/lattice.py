@@ -16,7 +16,7 @@ ONE, MISSED = np.float32(1), np.float32(1e9)
 BUNDLE = 256
 CORNERS = tuple(product((np.uint32(0), np.uint32(1)), repeat=3))
 
-compiled = njit(nogil=True, fastmath=True, cache=True, error_model="numpy")
+compiled = njit(nogil=True, fastmath=True, error_model="numpy")
 
 
 @dataclass(frozen=True, eq=False)

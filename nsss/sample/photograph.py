@@ -51,9 +51,9 @@ def photograph(scene: Scene, camera: Camera) -> np.ndarray:
     shape = camera.height, camera.width, 3
     colours = _develop(scene.radiance(*rays(camera, x, y)))
     edges = np.flatnonzero(contrast(colours.reshape(shape)) > EDGE_CONTRAST)
-    for dx, dy in SUBPIXELS:
-        colours[edges] += _develop(scene.radiance(*rays(camera, x[edges] + dx, y[edges] + dy)))
-    colours[edges] /= 1 + len(SUBPIXELS)
+    x, y = (x[edges, None] + SUBPIXELS[:, 0]).ravel(), (y[edges, None] + SUBPIXELS[:, 1]).ravel()
+    more = _develop(scene.radiance(*rays(camera, x, y))).reshape(len(edges), len(SUBPIXELS), 3)
+    colours[edges] = (colours[edges] + np.einsum("psc->pc", more)) / (1 + len(SUBPIXELS))
     return np.rint(colours).astype(np.uint8).reshape(shape)
 
 
