@@ -47,7 +47,7 @@ class Photo:
         if not self.has_alpha:
             return self.texels[..., :3].copy()
         code = self.texels[..., 3:]
-        uncovered = np.select([code == IGNORED, code == EMPTY], [0, 255], 255 - code)
+        uncovered = np.where(code == IGNORED, 0, np.where(code == EMPTY, 255, 255 - code))
         return (
             np.rint(self.texels[..., :3] + uncovered * np.float32(background)).clip(0, 255).astype(np.uint8)
         )
