@@ -8,6 +8,8 @@ import click
 from nsss import __version__
 from nsss.errors import NsssError
 
+from .console import show_library_messages
+
 COMMANDS = ["fit", "render", "eval", "inspect", "export", "sample", "check"]
 
 
@@ -25,6 +27,8 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except NsssError as error:
             raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("Memory ran out. Use a smaller model or --max-size.") from error
         except BrokenPipeError:
             raise  # click ends quietly on this one
         except OSError as error:
@@ -36,3 +40,4 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="nsss")
 def main() -> None:
     """Turn photos into a 3D scene of signed Student's t components."""
+    show_library_messages()

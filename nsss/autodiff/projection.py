@@ -47,7 +47,7 @@ class Splat(NamedTuple):
 
 @formula
 def in_camera_frame(body: Body, view: Viewpoint) -> tuple[Vec3, Mat3]:
-    """The component's centre and axes. Subtracting first keeps digits when the camera is far from the origin."""
+    """The component's centre and axes. Subtracting first keeps digits far from the origin."""
     axes = principal_axes(body.log_scale, body.quaternion)
     return view.rotation @ (body.mean - view.position), view.rotation @ axes
 

@@ -28,7 +28,7 @@ def _decay(m: Real, tau: Real, phi: Real) -> Real:
 
 @formula
 def falloff(m: Real, tau: Real) -> Real:
-    """G = (1 + m/ν)^(−(ν+2)/2) = exp(−(½ + τ) m φ(mτ)), at a squared Mahalanobis distance m within the cut."""
+    """G = (1 + m/ν)^(−(ν+2)/2) = exp(−(½ + τ) m φ(mτ)), at squared Mahalanobis distance m ≤ the cut."""
     return _decay(m, tau, log1p_ratio(m * tau))
 
 
@@ -41,7 +41,7 @@ def falloff_slopes(m: Real, tau: Real) -> tuple[Real, Real, Real]:
 
 @formula
 def exact_cut(opacity: Real, tau: Real) -> Real:
-    """The m at which |opacity| · G falls to 1/255: ν ((255 |o|)^(2/(ν+2)) − 1). Negative if it starts below."""
+    """The m at which |opacity| · G falls to 1/255: ν ((255 |o|)^(2/(ν+2)) − 1). Negative for less."""
     gaussian_cut = log(maximum(abs(opacity) / MIN_ALPHA, 0.5)) / (0.5 + tau)
     y = gaussian_cut * tau
     # (e^y − 1)/y cancels near 0, where its series takes over.

@@ -35,6 +35,12 @@ class Capture:
     def test(self) -> list[View]:
         return self._train_and_test[1]
 
+    def holds(self, path: Path) -> bool:
+        """Whether `path` lies among the capture's files, where nsss writes nothing."""
+        return any(
+            path.resolve().is_relative_to(folder.resolve()) for folder in (self.folder, self.photo_folder)
+        )
+
     def split(self, holdout: int) -> "Capture":
         """Hold out every `holdout`th view, or those that the capture's files name. 0 trains on all."""
         if holdout < 0:

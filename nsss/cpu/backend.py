@@ -1,33 +1,23 @@
 """The stages of a step on the CPU. The same inputs give the same bytes, whatever the number of threads."""
 
-import math
 from types import ModuleType
 
 import numpy as np
 import psutil
 
 from nsss.autodiff.projection import Viewpoint
-from nsss.cpu import binning, blend, blend_backward, loss, project, update
+from nsss.cpu import binning, blend, blend_backward, project, update
+from nsss.cpu.buffers import Buffers, aligned_zeros
 from nsss.cpu.frame import PATCHES, TILE, Frame
 from nsss.cpu.launch import worker_count
+from nsss.cpu.loss import mean_loss
 from nsss.parameters import Array, Colour, on_host
 from nsss.photo import Photo
 from nsss.primitives import LANES, flatten
 from nsss.stages.table import Tables, blocks_for
 from nsss.stages.update import StepSettings
 
-CACHE_LINE = 64
 CHUNKS_PER_WORKER = 8
-MIN_STRIP_HEIGHT = 48  # each strip of the loss also works through twenty rows of its neighbours
-HEADROOM = 1.25
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
-    """A vector that straddles two cache lines costs twice as much to load."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 class CpuBackend:
@@ -37,7 +27,7 @@ class CpuBackend:
     xp: ModuleType = np
 
     def __init__(self) -> None:
-        self._buffers: dict[str, np.ndarray] = {}
+        self._buffer = Buffers()
         self._losses: list[float] = []
         self._frame: Frame
 
@@ -106,27 +96,12 @@ class CpuBackend:
         return np.stack(list(frame.image[:, : frame.height, : frame.width]), axis=-1)
 
     def loss(self, photo: Photo, ssim_weight: float) -> None:
-        frame, workers = self._frame, worker_count()
+        frame = self._frame
         if photo.texels.shape != (frame.height, frame.width, 4):
             raise ValueError(f"the photo's shape is {photo.texels.shape}, which does not fit the camera")
-        strips = min(2 * workers, -(-frame.height // MIN_STRIP_HEIGHT))
-        columns = blocks_for(frame.width) * LANES
-        rings = self._buffer("rings", (workers, loss.RING_ROWS, loss.PLANES, columns + 2 * LANES))
-        rings[..., :LANES] = rings[..., -LANES:] = 0
-        job = loss.LossJob(
-            frame.image,
-            frame.d_image,
-            texels=np.ascontiguousarray(photo.texels).view(np.int32)[..., 0],
-            background=frame.background,
-            ssim_weight=float(ssim_weight),
-            d_loss=1 / (3 * max(photo.counted_pixels, 1)),
-            strip_height=-(-frame.height // strips),
-            rings=rings,
-            padded_texels=np.zeros((workers, columns), np.int32),
-            row_losses=self._buffer("row_losses", (3, frame.height, LANES)),
+        self._losses.append(
+            mean_loss(frame.image, frame.d_image, photo, frame.background, ssim_weight, self._buffer)
         )
-        loss.loss(3 * strips, job)
-        self._losses.append(float(job.row_losses.sum()) * job.d_loss)
 
     def take_loss(self) -> float:
         losses, self._losses = self._losses, []
@@ -151,10 +126,3 @@ class CpuBackend:
         block, lane = divmod(self._frame.count, LANES)
         for table in tables if lane else ():
             table[block, :, lane:] = 0
-
-    def _buffer(self, name: str, shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
-        """The same memory from frame to frame: fresh pages would have to be faulted in each time."""
-        size = math.prod(shape)
-        if name not in self._buffers or len(self._buffers[name]) < size:
-            self._buffers[name] = aligned_zeros((int(size * HEADROOM),), dtype)
-        return self._buffers[name][:size].reshape(shape)

@@ -1,12 +1,14 @@
 """Compile CPU kernels, keep them on disk, and spread their tasks over the cores."""
 
+import logging
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.extending import intrinsic, register_jitable
 
 from nsss.primitives import Integer, Memory, formula
@@ -18,6 +20,22 @@ subroutine = register_jitable(error_model="numpy", _nrt=False)
 
 # Numba's portable thread pool aborts the process if two Python threads enter it at once.
 _POOL = threading.Lock()
+
+
+class _CompileNotice(event.Listener):
+    """Says once why the program waits. Loading from the cache is no compile event."""
+
+    given = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not _CompileNotice.given:
+            _CompileNotice.given = True
+            logging.getLogger(__name__).info(
+                "Compiling the kernels for this processor, once per installation."
+            )
+
+    def on_end(self, _: event.Event) -> None:
+        pass
 
 
 def worker_count() -> int:
@@ -34,7 +52,7 @@ def _claim(counter: Memory) -> Integer:
 
 @intrinsic
 def _address_of(typing_context: Any, kind: Any) -> Any:
-    """A pointer to a copy on the stack. `prange` cannot hand nested tuples to its workers in any other way."""
+    """A pointer to a copy on the stack. `prange` has no other way to hand its workers nested tuples."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return cgutils.alloca_once_value(
@@ -67,7 +85,10 @@ def parallel(task: Callable[..., None]) -> Callable[[int, Any], None]:
     numba.config.CACHE_DIR = usual
 
     def run(count: int, job: Any) -> None:
-        with _POOL:
+        with (
+            _POOL,
+            nullcontext() if kernel.overloads else event.install_listener("numba:compile", _CompileNotice()),
+        ):
             kernel(count, job, worker_count(), np.zeros(1, np.int64))
 
     return run

@@ -20,12 +20,15 @@ from nsss.autodiff.loss import (
     ssim_backward,
     window_terms,
 )
+from nsss.cpu.buffers import Buffers
 from nsss.cpu.lanes import filled, shuffle
-from nsss.cpu.launch import parallel, subroutine
+from nsss.cpu.launch import parallel, subroutine, worker_count
+from nsss.photo import Photo
 from nsss.primitives import LANES, Integer, Memory, Real, formula, select
 from nsss.stages.texels import target
 
 RING_ROWS = 16
+MIN_STRIP_HEIGHT = 48  # each strip also works through twenty rows of its neighbours
 
 # The planes of a worker's scratch. The first six are rings of rows. The last holds rows that have been
 # blurred downwards and wait to be blurred across.
@@ -146,7 +149,7 @@ def _read_row(job: LossJob, channel: int, row: int, worker: int) -> None:
 
 
 @parallel
-def loss(job: LossJob, task: int, worker: int) -> None:
+def compare_strip(job: LossJob, task: int, worker: int) -> None:
     (height, width), (strip, channel), rings = job.texels.shape, divmod(task, 3), job.rings[worker]
     top, stride = strip * job.strip_height, rings.shape[2]
     bottom = min(top + job.strip_height, height)
@@ -171,3 +174,32 @@ def loss(job: LossJob, task: int, worker: int) -> None:
                 _blur_gradients_down(rings, Place(row, column, stride))
             for column in range(0, width, LANES):
                 _write_gradient(rings, Place(row, column, stride), d_render, job.ssim_weight, job.d_loss)
+
+
+def mean_loss(
+    image: np.ndarray,
+    d_image: np.ndarray,
+    photo: Photo,
+    background: np.ndarray,
+    ssim_weight: float,
+    buffer: Buffers,
+) -> float:
+    """The loss of a planar image whose rows are padded to whole vectors. Its gradient goes into `d_image`."""
+    (height, width), workers = photo.texels.shape[:2], worker_count()
+    strips, columns = min(2 * workers, -(-height // MIN_STRIP_HEIGHT)), width + -width % LANES
+    rings = buffer("rings", (workers, RING_ROWS, PLANES, columns + 2 * LANES))
+    rings[..., :LANES] = rings[..., -LANES:] = 0
+    job = LossJob(
+        image,
+        d_image,
+        texels=np.require(photo.texels, requirements="CW").view(np.int32)[..., 0],
+        background=background,
+        ssim_weight=float(ssim_weight),
+        d_loss=1 / (3 * max(photo.counted_pixels, 1)),
+        strip_height=-(-height // strips),
+        rings=rings,
+        padded_texels=np.zeros((workers, columns), np.int32),
+        row_losses=buffer("row_losses", (3, height, LANES)),
+    )
+    compare_strip(3 * strips, job)
+    return float(job.row_losses.sum()) * job.d_loss

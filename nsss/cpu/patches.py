@@ -110,7 +110,7 @@ def store_patch(image: Memory, tile: Tile, patch: Integer, colour: Vec3) -> None
 
 @formula
 def find_masks(splats: Memory, pairs: Memory, first: Integer, tile: Tile, masks: Memory) -> None:
-    """For the sixteen pairs from `first` on, one in each lane, find the patches inside the exact footprint."""
+    """For sixteen pairs from `first` on, one in each lane, find the patches inside the exact footprint."""
     components = [component_of(pairs[minimum(first + lane, tile.end - 1)]) for lane in range(LANES)]
     splat, footprint = read_record(transpose([splats.lanes(component * LANES) for component in components]))
     left, top = to_float(tile.column * TILE), to_float(tile.row * TILE)

@@ -16,7 +16,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
-from nsss.primitives.memory import Memory
+from nsss.primitives.memory import TracedArray
 from nsss.primitives.traced import BOOL, FLOAT, INT, LANES, LONG, Traced, trace
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -39,7 +39,7 @@ class LanesModel(models.PrimitiveModel):
 
 
 def formula(function: Function) -> Function:
-    """Let kernels call `function` on numbers, lanes, (named) tuples of those, and arrays (see `Memory`)."""
+    """Let kernels call `function` on numbers, lanes, (named) tuples of those, and arrays (`TracedArray`)."""
 
     def emit(context: Any, builder: ir.IRBuilder, kinds: Sequence[types.Type], values: Sequence[Any]) -> Any:
         return function(*(_unwrap(context, builder, *pair) for pair in zip(kinds, values, strict=True)))
@@ -75,9 +75,9 @@ def _unwrap(context: Any, builder: ir.IRBuilder, kind: types.Type, value: ir.Val
         return kind.instance_class(*items) if isinstance(kind, types.BaseNamedTuple) else tuple(items)
     if isinstance(kind, types.Array):
         data = context.make_array(kind)(context, builder, value).data
-        return Memory(builder, data, context.get_data_type(kind.dtype))
+        return TracedArray(builder, data, context.get_data_type(kind.dtype))
     if isinstance(kind, types.CPointer):
-        return Memory(builder, value, context.get_data_type(kind.dtype))
+        return TracedArray(builder, value, context.get_data_type(kind.dtype))
     if kind == types.float64:
         value = builder.fptrunc(value, FLOAT)
     elif isinstance(kind, types.Integer) and kind.bitwidth < INT.width:

@@ -2,14 +2,16 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 
 from nsss.primitives.traced import LANES, LONG, Integer, Traced, trace
 
+Memory: TypeAlias = Any  # the array that a kernel passes, which the formula receives as a TracedArray
 
-class Memory:
+
+class TracedArray:
     """The elements of a contiguous 32- or 64-bit array, numbered flat and without bounds checks."""
 
     def __init__(self, builder: ir.IRBuilder, pointer: ir.Value, element: ir.Type) -> None:
@@ -17,10 +19,12 @@ class Memory:
         self.pointer = pointer
         self.element = element
 
-    def at(self, index: Integer) -> "Memory":
+    def at(self, index: Integer) -> "TracedArray":
         """The same array, numbered from `index` on."""
         offset = trace(self.builder, index, LONG).value
-        return Memory(self.builder, self.builder.gep(self.pointer, [offset], inbounds=True), self.element)
+        return TracedArray(
+            self.builder, self.builder.gep(self.pointer, [offset], inbounds=True), self.element
+        )
 
     def __getitem__(self, index: Integer) -> Any:
         return Traced(self.builder, self.builder.load(self.at(index).pointer))

@@ -1,0 +1,1 @@
+"""Training: settings, the start, the loop, recycling, and the run folder with its checkpoints."""

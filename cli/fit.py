@@ -1,0 +1,156 @@
+"""`nsss fit`: train a model of a capture."""
+
+import json
+import tomllib
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from nsss.errors import NsssError
+from nsss.train.config import Config, allowed
+
+from .eval import summary
+from .views import open_capture
+
+if TYPE_CHECKING:
+    from nsss.train.plan import Plan
+
+SETTINGS = {entry.name: entry for entry in fields(Config)}
+COMMON = ["preset", "steps", "components", "max_size", "holdout", "seed", "device", "background"]
+ABLATIONS = ["kernel", "scoop", "sampler"]
+
+
+def setting_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """An option for each setting that people often change. `--set` reaches the rest."""
+    for name in reversed(COMMON + ABLATIONS):
+        entry, flag = SETTINGS[name], name.replace("_", "-")
+        details: dict[str, Any] = {"default": None, "help": entry.metadata["meaning"]}
+        if entry.type is bool:
+            flag = f"{flag}/--no-{flag}"
+        elif entry.type is int:
+            details |= {"type": int, "metavar": "N"}
+        elif name == "background":
+            details |= {"metavar": "COLOUR"}
+        else:
+            details |= {"type": click.Choice(get_args(entry.type))}
+        command = click.option(f"--{flag}", name, callback=_check_option, **details)(command)
+    return command
+
+
+def _check_option(context: click.Context, option: click.Parameter, value: Any) -> Any:
+    try:
+        Config.of({str(option.name): value})
+    except NsssError:
+        raise click.BadParameter(f"{value} is not {allowed(SETTINGS[str(option.name)])}.") from None
+    return value
+
+
+def _list_settings(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        for name, entry in SETTINGS.items():
+            click.echo(f"{name}\n    {entry.metadata['meaning']}\n    Takes {allowed(entry)}.")
+        context.exit()
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise NsssError(f"--set {text} has no value. Write --set KEY=VALUE.")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value  # a bare word, such as gaussian
+
+
+@click.command("fit")
+@click.argument("data", type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    metavar="RUN",
+    help="The run's folder. Default: runs/<the capture's name>.",
+)
+@setting_options
+@click.option(
+    "--config",
+    "config_path",
+    type=click.Path(path_type=Path),
+    metavar="FILE.toml",
+    help="Settings from a file, such as a run's config.toml. Options beat it.",
+)
+@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any setting. Repeatable.")
+@click.option(
+    "--list-settings",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_list_settings,
+    help="Show every setting and exit.",
+)
+@click.option("--resume", is_flag=True, help="Continue the run from its checkpoint.")
+@click.option("--overwrite", is_flag=True, help="Replace the run that is in the folder given with -o.")
+@click.option(
+    "--init", type=click.Path(path_type=Path), metavar="MODEL", help="Start a new run from a model."
+)
+def command(
+    data: Path,
+    output: Path | None,
+    config_path: Path | None,
+    assignments: tuple[str, ...],
+    resume: bool,
+    overwrite: bool,
+    init: Path | None,
+    **options: Any,
+) -> None:
+    """Train a model of a capture.
+
+    DATA is a folder of photos with a COLMAP model or a transforms.json. Ctrl-C saves a checkpoint.
+    """
+    from nsss.train.config_file import read_config_file
+    from nsss.train.fit import run
+    from nsss.train.plan import make_plan
+    from nsss.train.run_folder import RunFolder, default_folder
+    from nsss.train.signals import Stopped
+
+    from .progress import training_progress
+
+    config = Config(**options).over(Config.of(dict(map(_assignment, assignments))))
+    if config_path:
+        file = read_config_file(config_path)
+        config, init = config.over(file.config), init or file.init
+    capture = open_capture(data)
+    output = output or default_folder(capture, resume=resume)
+    plan = make_plan(capture, config, output, init, resume=resume, overwrite=overwrite)
+    click.echo(_describe(plan, output), err=True)
+    try:
+        with training_progress() as show:
+            run(plan, show)
+    except Stopped as stop:
+        click.echo(f"{stop} Run the same command with --resume to continue.", err=True)
+        raise SystemExit(128 + stop.signal_number) from None
+
+    folder = RunFolder(output)
+    metrics = json.loads(folder.metrics.read_bytes())
+    click.echo(
+        summary(
+            metrics["psnr"], metrics["ssim"], len(metrics["views"]), metrics["split"], metrics["components"]
+        )
+    )
+    click.echo(f"Trained in {metrics['train_seconds']:,.1f} s. The model is {folder.model}")
+
+
+def _describe(plan: "Plan", output: Path) -> str:
+    capture, config = plan.capture, plan.config
+    largest = max((view.camera for view in capture.views), key=lambda camera: camera.width * camera.height)
+    resumed = f", resuming after step {plan.checkpoint.step:,}" if plan.checkpoint else ""
+    return (
+        f"Capture  {len(capture.train):,} photos to train on and {len(capture.test):,} held out, "
+        f"at {largest.width}×{largest.height}; {len(capture.points):,} points\n"
+        f"Device   {config.device}\n"
+        f"Preset   {config.preset}: {config.steps:,} steps, up to {config.components:,} components\n"
+        f"Output   {output}{resumed}"
+    )

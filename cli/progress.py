@@ -1,0 +1,57 @@
+"""Progress on standard error: a bar on a terminal, and a line now and then in a log."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from datetime import timedelta
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+from rich import progress
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from nsss.train.fit import Progress
+
+Item = TypeVar("Item")
+
+SECONDS_PER_REFRESH, SECONDS_PER_LINE = 0.2, 10.0
+
+
+def counted(items: Sequence[Item], description: str) -> Iterable[Item]:
+    console = Console(stderr=True)
+    return progress.track(
+        items, description, console=console, transient=True, disable=not console.is_terminal
+    )
+
+
+@contextmanager
+def training_progress() -> Iterator[Callable[["Progress"], None]]:
+    """Yields the trainer's `on_step`. It draws from the trainer's own thread, which has the cores to itself."""
+    console = Console(stderr=True)
+    columns = progress.BarColumn(bar_width=None), progress.TextColumn("{task.description}")
+    bar = progress.Progress(*columns, console=console, auto_refresh=False)
+    task = bar.add_task("Loading", total=None)
+    pause = SECONDS_PER_REFRESH if console.is_terminal else SECONDS_PER_LINE
+    recent: deque[tuple[float, int]] = deque(
+        maxlen=max(round(SECONDS_PER_LINE / pause), 2)
+    )  # times and steps
+
+    def show(now: "Progress") -> None:
+        clock = time.monotonic()
+        if recent and clock - recent[-1][0] < pause and now.step < now.steps:
+            return
+        recent.append((clock, now.step))
+        text = f"step {now.step:,}/{now.steps:,}  loss {now.loss:.4f}  {now.components:,} components"
+        if len(recent) > 1:
+            earlier, earlier_step = recent[0]
+            left = (clock - earlier) / (now.step - earlier_step) * (now.steps - now.step)
+            text += f"  {timedelta(seconds=round(left))} left"
+        if console.is_terminal:
+            bar.update(task, description=text, completed=now.step, total=now.steps, refresh=True)
+        else:
+            click.echo(text, err=True)
+
+    with bar if console.is_terminal else nullcontext():
+        yield show

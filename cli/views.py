@@ -1,0 +1,69 @@
+"""What `render` and `eval` share: which views of which capture a model is shown from."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nsss.errors import NsssError
+
+if TYPE_CHECKING:
+    from nsss.capture import Capture, View
+
+_OPTIONS = [
+    click.argument("model", type=click.Path(path_type=Path)),
+    click.option("--data", type=click.Path(path_type=Path), help="The capture. Default: the run's own."),
+    click.option(
+        "--split",
+        type=click.Choice(["test", "train", "all"]),
+        help="Which views. Default: test, the held-out ones, if there are any.",
+    ),
+    click.option(
+        "--max-size",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="The longer side in pixels, at most; 0 is the photos' size. Default: the run's own.",
+    ),
+    click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True),
+]
+
+
+def view_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def open_capture(data: Path, holdout: int = 8, max_size: int | None = None) -> "Capture":
+    from nsss.capture import read_capture
+
+    capture = read_capture(data, holdout=holdout, max_size=max_size)
+    for warning in capture.warnings:
+        logging.getLogger("nsss").warning("%s", warning)
+    return capture
+
+
+def capture_of(model: Path, data: Path | None, max_size: int | None) -> "Capture":
+    """The capture, split and shrunk as in the model's run unless the options say otherwise."""
+    from nsss.train.run_folder import RunFolder
+
+    folder = RunFolder.of_model(model)
+    run = folder.remembered() if model in (folder.path, folder.model) else None
+    if run is None or run.data is None:
+        if data is None:
+            raise NsssError(f"{model} belongs to no run, so its capture is unknown. Name it with --data.")
+        return open_capture(data, max_size=max_size)
+    if data is None and not run.data.exists():
+        raise NsssError(f"{model} was trained on {run.data}, which is gone. Name its new place with --data.")
+    holdout = 8 if run.config.holdout is None else run.config.holdout
+    return open_capture(data or run.data, holdout, run.config.max_size if max_size is None else max_size)
+
+
+def views_of(capture: "Capture", split: str | None) -> tuple[str, list["View"]]:
+    split = split or ("test" if capture.test else "train")
+    views = {"test": capture.test, "train": capture.train, "all": capture.views}[split]
+    if not views:
+        raise NsssError(f"No view of {capture.root} was held out. Use --split train or --split all.")
+    return split, views

@@ -1,0 +1,45 @@
+"""config.toml: a run's settings, and under [source] what it was trained on."""
+
+import os
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomli_w
+
+from nsss.errors import NsssError
+from nsss.files.atomic import replacing
+from nsss.train.config import Config
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    config: Config
+    data: Path | None = None  # the capture
+    init: Path | None = None  # the model that the run started from
+
+
+def read_config_file(path: Path) -> ConfigFile:
+    """Relative paths under [source] start from the file's folder."""
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise NsssError(
+            f"{path} is not TOML in UTF-8: {error}. Write lines such as `steps = 2000`."
+        ) from None
+    source = values.pop("source", {})
+    if not (
+        isinstance(source, dict) and all(k in ("data", "init") and type(v) is str for k, v in source.items())
+    ):
+        raise NsssError(f"{path}: [source] may hold only the paths `data` and `init`. Put settings above it.")
+    try:
+        return ConfigFile(Config.of(values), **{key: path.parent / value for key, value in source.items()})
+    except NsssError as error:
+        raise NsssError(f"{path}: {error}") from None
+
+
+def write_config_file(path: Path, contents: ConfigFile) -> None:
+    places = {"data": contents.data, "init": contents.init}
+    source = {key: os.fspath(place.absolute()) for key, place in places.items() if place}
+    with replacing(path) as file:
+        file.write(tomli_w.dumps(contents.config.given() | {"source": source}).encode(errors="replace"))

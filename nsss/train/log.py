@@ -1,0 +1,25 @@
+"""log.csv, which grows as the run goes."""
+
+from pathlib import Path
+
+from nsss.files.atomic import replacing
+
+HEADING = b"step,seconds,loss,components,test_psnr\n"
+
+
+def start_log(path: Path, step: int) -> None:
+    """Keep the whole rows up to `step`: a resumed run writes the later ones again."""
+    lines = path.read_bytes().splitlines(keepends=True) if step and path.exists() else []
+    numbered = ((line.partition(b",")[0], line) for line in lines if line.endswith(b"\n"))
+    with replacing(path) as file:
+        file.writelines(
+            [HEADING, *(line for first, line in numbered if first.isdigit() and int(first) <= step)]
+        )
+
+
+def append_row(
+    path: Path, step: int, seconds: float, loss: float, components: int, psnr: float | None
+) -> None:
+    with path.open("ab") as file:
+        score = "" if psnr is None else f"{psnr:.3f}"
+        file.write(f"{step},{seconds:.3f},{loss:.6f},{components},{score}\n".encode())

@@ -1,0 +1,112 @@
+"""Where a setting comes from when the user does not give it."""
+
+import math
+from dataclasses import replace
+
+from nsss.capture import Capture
+from nsss.devices import choose_device
+from nsss.model import Mixture
+from nsss.train.config import Config
+
+PAPER = Config(
+    seed=0,
+    background=(0.0, 0.0, 0.0),
+    checkpoint_seconds=60,
+    kernel="student",
+    scoop=True,
+    sampler="sghmc",
+    cutoff="t-critical",
+    blur=0.0,
+    compensate=False,
+    sh_degree=3,
+    ssim_weight=0.2,
+    opacity_penalty=0.01,
+    scale_penalty=0.01,
+    initial_opacity=0.5,
+    initial_scale=0.1,
+    initial_nu=100.0,
+    initial_scoops=0.0,
+    position_rate=1.23e-3,
+    final_position_rate=1.23e-5,
+    burn_in=7_000 / 30_000,
+    burn_in_friction=5e5,
+    friction=120.0,
+    colour_rate=0.0025,
+    harmonics_rate=0.0025 / 20,
+    opacity_rate=0.005,
+    scale_rate=0.005,
+    rotation_rate=0.001,
+    nu_rate=10.0,
+    linear_nu=True,
+    nu_halvings=6,
+    sh_interval=1_000 / 30_000,
+    recycle_start=500 / 30_000,
+    recycle_stop=25_000 / 30_000,
+    recycle_interval=100 / 30_000,
+    growth=0.05,
+    growth_stop=0.0,
+)
+
+SIZES = {
+    "fast": Config(steps=6_000, components=100_000, max_size=800),
+    "full": Config(steps=30_000, components=1_000_000, max_size=1600),
+}
+SIZES["paper"] = SIZES["full"]
+PIXELS_PER_COMPONENT = {"fast": 4, "full": 1, "paper": 1}  # small photos cannot use a large budget
+
+
+def _recipe(steps: int) -> Config:
+    """nsss's own settings. Short runs need larger steps, so rates fall as a power of the run's length."""
+    length = min(max(steps, 500), 50_000) / 2_000
+    return Config(
+        cutoff="exact",
+        opacity_penalty=0.002,
+        scale_penalty=0.003,
+        initial_opacity=0.3,
+        initial_scale=0.7,
+        position_rate=7.4e-3 * length**-0.66,
+        final_position_rate=1.5e-4 * length**-0.9,
+        colour_rate=0.008 * length**-0.4,
+        harmonics_rate=0.0004 * length**-0.4,
+        opacity_rate=0.03 * length**-0.2,
+        scale_rate=0.015 * length**-0.4,
+        rotation_rate=0.003 * length**-0.4,
+        nu_rate=0.03 * length**-0.4,
+        linear_nu=False,
+        nu_halvings=0,
+        sh_interval=0.1 * length**-0.4,
+        recycle_start=0.05 * length**-0.4,
+        recycle_interval=0.025 * length**-0.74,
+        growth_stop=0.5,
+    ).over(PAPER)
+
+
+def _continuing(model: Mixture, recipe: Config) -> Config:
+    """Draw a finished model as it was drawn, and refine it where a fresh start would shake it apart."""
+    drawn = model.settings
+    return Config(
+        cutoff=drawn.cutoff,
+        blur=drawn.blur,
+        compensate=drawn.compensate,
+        background=drawn.background,
+        position_rate=math.sqrt(recipe.position_rate * recipe.final_position_rate),
+        burn_in=0.0,
+        sh_interval=0.0,
+    ).over(recipe)
+
+
+def complete(config: Config, capture: Capture, init: Mixture | None = None) -> Config:
+    """Fill in every setting that is None."""
+    device = choose_device(config.device or "auto")
+    preset = config.preset or ("full" if device == "cuda" else "fast")
+    config = replace(config, preset=preset, device=device)
+    config = config.over(Config(holdout=capture.holdout, max_size=capture.max_size))
+
+    sized = config.over(SIZES[preset])
+    cameras = [view.camera.shrunk(sized.max_size) for view in capture.shrunk(None).views]
+    pixels = max(camera.width * camera.height for camera in cameras)
+    budget = min(SIZES[preset].components, max(round(pixels // PIXELS_PER_COMPONENT[preset], -3), 5_000))
+    recipe = PAPER if preset == "paper" else _recipe(sized.steps)
+    if init is not None:
+        budget, recipe = max(budget, len(init)), _continuing(init, recipe)
+    return replace(sized, components=config.components or budget).over(recipe)

@@ -1,0 +1,82 @@
+"""What a run does at each step. It depends only on the settings and the step, so a resumed run repeats it."""
+
+import math
+from enum import IntEnum
+from functools import lru_cache
+
+import numpy as np
+
+from nsss.autodiff.loss import Penalties
+from nsss.optim.adam import debias
+from nsss.optim.sghmc import dynamics
+from nsss.stages.update import BandRates, Rates, StepSettings
+from nsss.train.config import Config
+
+MIN_RECYCLE_INTERVAL = 10  # steps: components need a few to settle
+
+
+class Purpose(IntEnum):
+    START = 0
+    VIEW_ORDER = 1
+    BACKGROUND = 2
+    RECYCLING = 3
+
+
+def random_for(seed: int, purpose: Purpose, occasion: int = 0) -> np.random.Generator:
+    """A generator of its own for each draw, so that checkpoints need hold no generator's state."""
+    return np.random.default_rng([seed, purpose, occasion])
+
+
+@lru_cache(maxsize=1)
+def _view_order(seed: int, epoch: int, views: int) -> np.ndarray:
+    return random_for(seed, Purpose.VIEW_ORDER, epoch).permutation(views)
+
+
+def view_at(config: Config, step: int, views: int) -> int:
+    """Each view comes once per epoch. Steps count from 1."""
+    epoch, place = divmod(step - 1, views)
+    return int(_view_order(config.seed, epoch, views)[place])
+
+
+def settings_at(config: Config, step: int, count: int) -> StepSettings:
+    progress = step / config.steps
+    position_rate = config.position_rate ** (1 - progress) * config.final_position_rate**progress
+    burn_in = config.sampler != "sghmc" or progress <= config.burn_in
+    friction = 0.0 if config.sampler == "adam" else config.burn_in_friction if burn_in else config.friction
+    higher_bands = (
+        config.harmonics_rate
+        if degree <= config.sh_degree and progress >= degree * config.sh_interval
+        else 0.0
+        for degree in (1, 2, 3)
+    )
+    nu_rate = config.nu_rate * 0.5 ** math.floor(progress * config.nu_halvings)
+    return StepSettings(
+        Rates(
+            config.scale_rate,
+            config.rotation_rate,
+            config.opacity_rate,
+            nu_rate,
+            BandRates(config.colour_rate, *higher_bands),
+        ),
+        debias(step),
+        dynamics(position_rate, friction, burn_in=burn_in),
+        Penalties(config.opacity_penalty / count, config.scale_penalty / (3 * count)),
+        scoop=float(config.scoop),
+        linear_nu=float(config.linear_nu),
+    )
+
+
+def recycling_rounds(config: Config) -> range:
+    """The steps after which components are recycled and added."""
+    interval = max(round(config.recycle_interval * config.steps), MIN_RECYCLE_INTERVAL)
+    first = max(round(config.recycle_start * config.steps), interval)
+    return range(first, round(config.recycle_stop * config.steps) + 1, interval)
+
+
+def count_after(config: Config, step: int, count: int) -> int:
+    """How many components there should be after the round at `step`."""
+    factor = 1 + config.growth
+    if config.growth_stop:
+        rounds_left = max((config.growth_stop * config.steps - step) // recycling_rounds(config).step, 0) + 1
+        factor = max(factor, min((config.components / count) ** (1 / rounds_left), 2.0))
+    return min(math.ceil(count * factor), config.components)

@@ -1,0 +1,68 @@
+"""The components that a run begins with, and the frame that they live in."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from nsss.capture import Capture
+from nsss.errors import NsssError
+from nsss.model import Mixture
+from nsss.parameters import MAX_LOG_NU, SH_CONSTANT, Parameters, on_host
+from nsss.photo import Photo
+from nsss.train.config import Config
+from nsss.train.frame import Frame, find_frame
+from nsss.train.schedule import Purpose, random_for
+from nsss.train.stereo import guess_points
+
+MIN_POINTS = 100  # with fewer, the photos supply more
+MAX_GUESSED_POINTS = 30_000
+NEIGHBOURS = 3
+MIN_SPACING, LONE_SPACING = 3e-4, 1.0
+
+
+def from_capture(capture: Capture, photos: Sequence[Photo], config: Config) -> tuple[Parameters, Frame]:
+    """A small round component at each sparse point. `photos` belong to the training views."""
+    random, cameras = random_for(config.seed, Purpose.START), [view.camera for view in capture.train]
+    points, colours = capture.points, capture.colours
+    if len(points) < MIN_POINTS:
+        more = guess_points(cameras, photos, min(-(-config.components // 2), MAX_GUESSED_POINTS), random)
+        points, colours = np.concatenate([points, more[0]]), np.concatenate([colours, more[1]])
+    frame = find_frame(cameras, points)
+
+    chosen = random.permutation(len(points))[: config.components]
+    means, count = frame.points(points[chosen]), len(chosen)
+    signs = np.where(np.arange(count) < config.initial_scoops * config.scoop * count, -1, 1)
+    log_nu = math.log(config.initial_nu) if config.kernel == "student" else MAX_LOG_NU
+    return Parameters(
+        means=means,
+        log_scales=np.log(config.initial_scale * _spacing(means))[:, None].repeat(3, axis=1),
+        quaternions=np.tile([1.0, 0.0, 0.0, 0.0], (count, 1)),
+        raw_opacities=signs * math.atanh(config.initial_opacity),
+        log_nus=np.full(count, log_nu),
+        harmonics=(colours[chosen, None] / 255 - 0.5) / SH_CONSTANT,
+    ), frame
+
+
+def from_model(model: Mixture, capture: Capture, config: Config) -> tuple[Parameters, Frame]:
+    """The model's components or, if there are more than the budget, its most opaque ones."""
+    if not len(model):
+        raise NsssError("The model to start from has no components. Leave out --init, or give another model.")
+    points = capture.points if len(capture.points) >= MIN_POINTS else model.origin + on_host(model.means)
+    frame = find_frame([view.camera for view in capture.train], points)
+    local = frame.parameters(model)
+    local.harmonics = local.harmonics[:, : (config.sh_degree + 1) ** 2]
+    if model.settings.kernel == "gaussian":
+        local.log_nus = np.full(len(local), MAX_LOG_NU)
+    kept = np.sort(np.argsort(-np.abs(local.raw_opacities), kind="stable")[: config.components])
+    return Parameters(**{name: array[kept] for name, array in local.arrays().items()}), frame
+
+
+def _spacing(points: np.ndarray) -> np.ndarray:
+    """Each point's RMS distance to its nearest neighbours. Copies of a point are not its neighbours."""
+    distinct, copy_of = np.unique(points, axis=0, return_inverse=True)
+    if len(distinct) == 1:
+        return np.full(len(points), LONE_SPACING)
+    distances, _ = KDTree(distinct).query(distinct, min(NEIGHBOURS + 1, len(distinct)), workers=-1)
+    return np.maximum(np.sqrt(np.mean(distances[:, 1:] ** 2, axis=1)), MIN_SPACING)[copy_of.ravel()]

@@ -1,0 +1,28 @@
+"""All that a run has learned so far. A checkpoint is this and the settings."""
+
+from dataclasses import dataclass
+
+from nsss.parameters import Parameters
+from nsss.primitives import LANES
+from nsss.stages.backend import Backend
+from nsss.stages.table import TABLE_COLUMNS, Tables, blocks_for, pack
+from nsss.train.frame import Frame
+
+
+@dataclass
+class State:
+    tables: Tables  # on the device, with room for the whole budget
+    count: int
+    frame: Frame
+    step: int = 0  # steps done
+    seconds: float = 0.0  # spent on them
+
+
+def empty_tables(backend: Backend, budget: int) -> Tables:
+    return Tables(*(backend.zeros((blocks_for(budget), columns, LANES)) for columns in TABLE_COLUMNS))
+
+
+def first_state(backend: Backend, parameters: Parameters, frame: Frame, budget: int) -> State:
+    tables = empty_tables(backend, budget)
+    pack(parameters, tables.parameters, backend.xp)
+    return State(tables, len(parameters), frame)
