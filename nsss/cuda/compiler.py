@@ -1,12 +1,16 @@
 """Python to PTX, and PTX to machine code. Neither step needs a GPU or its driver."""
 
 import re
+import subprocess
+import tempfile
 from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
-from cuda.bindings import nvjitlink
+from cuda import pathfinder
 from numba import cuda
 
 from nsss.cuda.availability import OLDEST_ARCHITECTURE
@@ -32,18 +36,30 @@ def to_ptx(function: Callable[..., None], signature: Sequence[Any], threads: int
     return ptx.replace(ENTRY.findall(ptx)[0], function.__name__)
 
 
+@cache
+def assembler() -> Path:
+    path = pathfinder.find_nvidia_binary_utility("ptxas")
+    if path is None:
+        raise FileNotFoundError("NVIDIA's assembler, ptxas, is not installed")
+    return Path(path)
+
+
 def assemble(ptx: str, architecture: int) -> Assembly:
-    """The driver could do this too, but it refuses PTX from a toolkit even slightly newer than itself."""
-    options = [f"-arch=sm_{architecture}", "-verbose", "-Xptxas=-v", "-no-cache"]
-    linker = nvjitlink.create(len(options), options)
-    try:
-        source = ptx.encode()
-        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, source, len(source), "kernel.ptx")
-        nvjitlink.complete(linker)
-        cubin = bytearray(nvjitlink.get_linked_cubin_size(linker))
-        nvjitlink.get_linked_cubin(linker, cubin)
-        log = bytearray(nvjitlink.get_info_log_size(linker))
-        nvjitlink.get_info_log(linker, log)
-    finally:
-        nvjitlink.destroy(linker)
-    return Assembly(bytes(cubin), log.decode())
+    """The driver refuses PTX from a toolkit even slightly newer than itself, so it is given machine code.
+
+    Numba would make that with nvJitLink, whose relocatable code needs 95 registers in `blend_backward`, not 72.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        source, cubin = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")
+        source.write_text(ptx)
+        command = [
+            assembler(),
+            "--verbose",
+            f"--gpu-name=sm_{architecture}",
+            f"--output-file={cubin}",
+            source,
+        ]
+        result = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+        if result.returncode:
+            raise RuntimeError(result.stderr)
+        return Assembly(cubin.read_bytes(), result.stderr + result.stdout)

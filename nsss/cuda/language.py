@@ -21,7 +21,6 @@ Ints: TypeAlias = Annotated[Any, types.CPointer(types.int32)]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 int32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
-uint32: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
 float32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
 
 WARP = 32
@@ -70,11 +69,15 @@ def lowest_bit(mask: int) -> int:
     return int32(cuda.ffs(int32(mask)) - 1)
 
 
-@device
-def divide(dividend: int, divisor: int) -> tuple[int, int]:
-    """`divmod` in 32 bits, for numbers that are not negative."""
-    quotient = int32(uint32(dividend) // uint32(divisor))
-    return quotient, int32(dividend - quotient * divisor)
+@intrinsic
+def divide(_: Any, dividend: Any, divisor: Any) -> Any:
+    """`divmod` in 32 bits for positive numbers, without the branches that Python's rules for the others need."""
+    pair = types.UniTuple(types.int32, 2)
+
+    def generate(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
+        return context.make_tuple(builder, pair, [builder.udiv(*values), builder.urem(*values)])
+
+    return pair(types.int32, types.int32), generate
 
 
 def _allocator(place: Callable[[ir.IRBuilder, ir.Type], ir.Value]) -> Any:

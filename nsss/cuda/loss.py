@@ -36,6 +36,7 @@ from nsss.cuda.language import (
 )
 from nsss.cuda.records import loader, store
 from nsss.cuda.warp import NO_SUM, warp_sums
+from nsss.photo import IGNORED
 from nsss.primitives import Integer, Memory, Vec3, formula
 from nsss.stages.texels import target
 
@@ -43,15 +44,14 @@ THREADS = 256
 WIDTH, HEIGHT = WARP, 16
 WARPS = THREADS // WARP
 HALO_WIDTH, HALO_HEIGHT = WIDTH + 2 * WINDOW_RADIUS, HEIGHT + 2 * WINDOW_RADIUS
-HALO_PIXELS = HALO_WIDTH * HALO_HEIGHT
-HALO_FLOATS, BLURRED_FLOATS = 4 * HALO_PIXELS, 4 * HALO_WIDTH * HEIGHT
+HALO_TURNS = blocks_for(HALO_WIDTH * HALO_HEIGHT, THREADS)
+HALO_FLOATS, BLURRED_FLOATS = 4 * HALO_TURNS * THREADS, 4 * HALO_WIDTH * HEIGHT
 RUN = 4  # a thread blurs this many pixels of a column, whose windows overlap
 PARTIAL_SUMS = 1024  # one float32 would lose digits, and every warp would contend for it
 
 # Shared memory holds a `Window` for each pixel. A `WindowGradient` travels in its first three fields.
 load_window = loader(Window)
 ZERO = float32(0)
-NOTHING = Window(ZERO, ZERO, ZERO, ZERO)
 
 
 class Comparison(NamedTuple):
@@ -68,31 +68,45 @@ def loss_blocks(width: int, height: int) -> int:
     return 3 * blocks_for(width, WIDTH) * blocks_for(height, HEIGHT)
 
 
+class Place(NamedTuple):
+    """One channel of a pixel. Past the image's edge it is the nearest pixel, so that loads need no branch."""
+
+    channel: int
+    texel: int  # its index in a plane
+    value: int  # its index in the image
+    inside: bool
+
+
 @device
-def _own_region(pair: Comparison) -> tuple[int, int, int]:
-    """The block's channel, first column and first row. Neighbouring blocks share their texels."""
+def _place(pair: Comparison, row: int, column: int) -> Place:
+    """Counted from the corner of the block's region. Neighbouring blocks share their texels."""
     region, channel = divide(block_index(), 3)
-    row, column = divide(region, (pair.width + WIDTH - 1) // WIDTH)
-    return channel, int32(column * WIDTH), int32(row * HEIGHT)
+    down, across = divide(region, divide(pair.width + WIDTH - 1, WIDTH)[0])
+    x, y = int32(across * WIDTH + column), int32(down * HEIGHT + row)
+    near_x, near_y = (
+        min(max(x, int32(0)), int32(pair.width - 1)),
+        min(max(y, int32(0)), int32(pair.height - 1)),
+    )
+    texel = int32(near_y * pair.width + near_x)
+    return Place(
+        channel, texel, int32(texel + channel * pair.width * pair.height), (x == near_x) & (y == near_y)
+    )
 
 
 @device
-def _inside(pair: Comparison, x: int, y: int) -> bool:
-    return (x >= 0) & (x < pair.width) & (y >= 0) & (y < pair.height)
+def _halo_slot(pair: Comparison, turn: int) -> tuple[int, Place]:
+    slot = int32(turn * THREADS + thread_index())
+    row, column = divide(slot, HALO_WIDTH)
+    return slot, _place(pair, row - WINDOW_RADIUS, column - WINDOW_RADIUS)
 
 
 @device
-def _index(pair: Comparison, channel: int, x: int, y: int) -> int:
-    return int32((channel * pair.height + y) * pair.width + x)
-
-
-@device
-def _colours(pair: Comparison, channel: int, x: int, y: int) -> tuple[float, float, bool]:
+def _colours(pair: Comparison, place: Place) -> tuple[float, float, bool]:
     """The render's and the photo's, and whether the pixel counts. Both are zero where it does not."""
     red, green, blue = pair.background
-    background = red if channel == 0 else green if channel == 1 else blue
-    photo, counts = target(pair.texels[_index(pair, 0, x, y)], channel, background)
-    render = pair.image[_index(pair, channel, x, y)]
+    background = red if place.channel == 0 else green if place.channel == 1 else blue
+    texel, render = pair.texels[place.texel], pair.image[place.value]
+    photo, counts = target(texel if place.inside else int32(IGNORED), place.channel, background)
     return render if counts else ZERO, photo, counts
 
 
@@ -133,27 +147,21 @@ def _blur_across(blurred: Memory, row: Integer, column: Integer) -> Window:
 @kernel(THREADS)
 def loss(pair: Comparison, d_windows: Floats, partial_sums: Floats) -> None:
     """`d_windows` is (3, height, width, 3)."""
-    channel, left, top = _own_region(pair)
     halo = shared_array(HALO_FLOATS, float32)
-    for slot in range(thread_index(), int32(HALO_PIXELS), int32(THREADS)):
-        row, column = divide(slot, HALO_WIDTH)
-        x, y = int32(left + column - WINDOW_RADIUS), int32(top + row - WINDOW_RADIUS)
-        terms = NOTHING
-        if _inside(pair, x, y):
-            render, photo, _ = _colours(pair, channel, x, y)
-            terms = window_terms(render, photo)
-        store(halo, slot, terms)
+    for turn in range(HALO_TURNS):
+        slot, place = _halo_slot(pair, turn)
+        render, photo, _ = _colours(pair, place)
+        store(halo, slot, window_terms(render, photo))
     blurred = _blur_down(halo)
 
     total = ZERO
     for turn in range(HEIGHT // WARPS):
         row = int32(turn * WARPS + warp_index())
-        x, y = int32(left + lane_index()), int32(top + row)
-        if _inside(pair, x, y):
-            render, photo, counts = _colours(pair, channel, x, y)
-            window = _blur_across(blurred, row, lane_index())
-            total += pixel_loss(render, photo, window, pair.ssim_weight) if counts else ZERO
-            at = 3 * _index(pair, channel, x, y)
+        place, window = _place(pair, row, lane_index()), _blur_across(blurred, row, lane_index())
+        render, photo, counts = _colours(pair, place)
+        total += pixel_loss(render, photo, window, pair.ssim_weight) if counts else ZERO
+        if place.inside:
+            at = 3 * place.value
             d_windows[at], d_windows[at + 1], d_windows[at + 2] = ssim_backward(window, float32(counts))
     which, total = warp_sums(total, lane_index())
     if which != NO_SUM:
@@ -162,24 +170,19 @@ def loss(pair: Comparison, d_windows: Floats, partial_sums: Floats) -> None:
 
 @kernel(THREADS)
 def loss_backward(pair: Comparison, d_windows: Floats, d_image: Floats) -> None:
-    channel, left, top = _own_region(pair)
     halo = shared_array(HALO_FLOATS, float32)
-    for slot in range(thread_index(), int32(HALO_PIXELS), int32(THREADS)):
-        row, column = divide(slot, HALO_WIDTH)
-        x, y = int32(left + column - WINDOW_RADIUS), int32(top + row - WINDOW_RADIUS)
-        terms = NOTHING
-        if _inside(pair, x, y):
-            at = 3 * _index(pair, channel, x, y)
-            terms = Window(d_windows[at], d_windows[at + 1], d_windows[at + 2], ZERO)
+    for turn in range(HALO_TURNS):
+        slot, place = _halo_slot(pair, turn)
+        at, weight = 3 * place.value, float32(place.inside)
+        terms = Window(d_windows[at] * weight, d_windows[at + 1] * weight, d_windows[at + 2] * weight, ZERO)
         store(halo, slot, terms)
     blurred = _blur_down(halo)
 
     for turn in range(HEIGHT // WARPS):
         row = int32(turn * WARPS + warp_index())
-        x, y = int32(left + lane_index()), int32(top + row)
-        if _inside(pair, x, y):
-            render, photo, counts = _colours(pair, channel, x, y)
-            d_mean, d_squares, d_product, _ = _blur_across(blurred, row, lane_index())
-            d_window = WindowGradient(d_mean, d_squares, d_product)
-            d_render = pixel_loss_backward(render, photo, d_window, pair.ssim_weight, pair.d_loss)
-            d_image[_index(pair, channel, x, y)] = d_render if counts else ZERO
+        place, sums = _place(pair, row, lane_index()), _blur_across(blurred, row, lane_index())
+        render, photo, counts = _colours(pair, place)
+        d_window = WindowGradient(sums[0], sums[1], sums[2])
+        d_render = pixel_loss_backward(render, photo, d_window, pair.ssim_weight, pair.d_loss)
+        if place.inside:
+            d_image[place.value] = d_render if counts else ZERO

@@ -107,7 +107,7 @@ def rank_in_warp(key: int, shift: int, counters: Ints) -> int:
     digit = digit_of(key, shift)
     alike = ballot(key >= 0)
     for bit in range(DIGIT_BITS):
-        is_set = digit & (1 << bit) != 0
+        is_set = int32(digit & (1 << bit)) != 0
         votes = ballot(is_set)
         alike = int32(alike & (votes if is_set else ~votes))
     ahead = cuda.popc(int32(alike & cuda.lanemask_lt()))

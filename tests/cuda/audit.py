@@ -1,0 +1,87 @@
+"""What can be counted about the kernels without running them. `python -m tests.cuda.audit` prints the table."""
+
+import importlib
+import pkgutil
+import re
+from typing import NamedTuple
+
+import nsss.cuda
+from nsss.cuda.compiler import assemble
+from nsss.cuda.kernel import Kernel
+from tests.cuda.emulator.parser import Instruction, parse
+
+ARCHITECTURES = [80, 89, 90]
+
+
+class Usage(NamedTuple):
+    registers: int
+    shared_bytes: int
+    spilled_bytes: int
+    stack_bytes: int
+
+
+def all_kernels():
+    modules = [
+        importlib.import_module(f"nsss.cuda.{each.name}") for each in pkgutil.iter_modules(nsss.cuda.__path__)
+    ]
+    return {
+        value.name: value
+        for module in modules
+        for value in vars(module).values()
+        if isinstance(value, Kernel)
+    }
+
+
+def usage_of(kernel, architecture):
+    log = assemble(kernel.ptx, architecture).log
+    shared = re.search(r"(\d+) bytes smem", log)
+    registers, spilled, stack = (
+        int(re.search(pattern, log)[1])
+        for pattern in (r"Used (\d+) registers", r"(\d+) bytes spill stores", r"(\d+) bytes stack frame")
+    )
+    return Usage(registers, int(shared[1]) if shared else 0, spilled, stack)
+
+
+def instructions_of(kernel):
+    return [item for item in parse(kernel.ptx).body if isinstance(item, Instruction)]
+
+
+def slow_instructions(kernel):
+    """The names of those that a GPU takes many times longer over than the code suggests."""
+    found = set()
+    for each in instructions_of(kernel):
+        modifiers = set(each.modifiers)
+        hazards = {
+            "float64": "f64" in modifiers,
+            "local memory": "local" in modifiers,
+            "call": each.opcode == "call",
+            "64-bit division": each.opcode in ("div", "rem") and modifiers & {"s64", "u64"},
+            "exact division or root": each.opcode in ("div", "rcp", "sqrt") and "rn" in modifiers,
+            "generic address": each.opcode in ("ld", "st", "atom")
+            and not modifiers & {"global", "shared", "param"},
+        }
+        found.update(name for name, present in hazards.items() if present)
+    return found
+
+
+def per_pixel_instructions(kernel):
+    """The longest run of straight PTX around an exponential: one patch's work for one splat."""
+    runs = [[]]
+    for item in parse(kernel.ptx).body:
+        if isinstance(item, str) or item.opcode == "bra":
+            runs.append([])
+        else:
+            runs[-1].append(item.opcode)
+    return max(len(run) for run in runs if "ex2" in run)
+
+
+if __name__ == "__main__":
+    print("| kernel | threads | registers (sm_80, 89, 90) | shared bytes |\n|---|---|---|---|")
+    for name, kernel in all_kernels().items():
+        usages = [usage_of(kernel, architecture) for architecture in ARCHITECTURES]
+        registers = ", ".join(str(usage.registers) for usage in usages)
+        print(f"| `{name}` | {kernel.threads} | {registers} | {usages[0].shared_bytes:,} |")
+    for name in ("blend", "blend_backward"):
+        print(
+            f"{name}: {per_pixel_instructions(all_kernels()[name])} PTX instructions for a pixel and a splat"
+        )

@@ -1,0 +1,56 @@
+"""`nsss check`, on a GPU and without one."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from nsss.cli.main import main
+from nsss.cpu.backend import CpuBackend
+from nsss.cuda import availability
+from nsss.cuda.backend import CudaBackend
+
+
+def check(*arguments):
+    return CliRunner().invoke(main, ["check", *arguments], catch_exceptions=False)
+
+
+def failures(result):
+    return [each["name"] for each in json.loads(result.stdout)["checks"] if not each["passed"]]
+
+
+@pytest.fixture
+def no_gpu(monkeypatch):
+    monkeypatch.setattr(availability, "why_unavailable", lambda: "no NVIDIA GPU was found")
+
+
+def test_without_a_gpu_it_says_why_and_tests_the_cpu(no_gpu):
+    result = check()
+    assert result.exit_code == 0
+    assert "no NVIDIA GPU was found" in result.stdout
+    assert "numba" in result.stdout
+    assert result.stdout.count("ok    ") == 3
+
+
+def test_with_a_gpu_it_compares_the_two(cuda_device):
+    result = check("--json")
+    report = json.loads(result.stdout)
+    assert (result.exit_code, report["passed"], report["device"]) == (0, True, "cuda")
+    assert "sm_" in report["gpu"]
+    assert sum(each["name"].startswith("cuda") for each in report["checks"]) == 4
+
+
+@pytest.mark.parametrize("factor", [1.1, float("nan")])
+def test_a_wrong_gradient_fails(no_gpu, monkeypatch, factor):
+    right = CpuBackend.project_backward
+    monkeypatch.setattr(CpuBackend, "project_backward", lambda self: right(self) * factor)
+    result = check("--json")
+    assert result.exit_code == 1
+    assert failures(result) == ["cpu: gradient against differences"]
+
+
+def test_a_gpu_that_does_not_train_fails(cuda_device, monkeypatch):
+    monkeypatch.setattr(CudaBackend, "update", lambda *arguments, **options: None)
+    result = check("--json")
+    assert result.exit_code == 1
+    assert [name.split(":")[0] for name in failures(result)] == ["cuda", "cuda"]

@@ -1,0 +1,123 @@
+"""Finding the GPU, compiling for it and launching on it."""
+
+import subprocess
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
+
+import numpy as np
+import pytest
+
+from nsss.cuda import availability, cache, compiler, runtime
+from nsss.cuda.kernel import Kernel
+from nsss.cuda.runtime import NO_DEVICE, SUCCESS, Driver
+from nsss.cuda.scan import scan_rows
+
+
+def fail_with(error):
+    def fail(*arguments, **options):
+        raise error
+
+    return fail
+
+
+def run_python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+
+
+def test_a_working_gpu_has_no_reason(cuda_device):
+    assert availability.gpu_present()
+    assert availability.why_unavailable() is None
+
+
+@pytest.mark.parametrize(
+    ("driver", "card", "present", "reason"),
+    [
+        (None, ("0x8086", "0x030000"), False, "no NVIDIA GPU"),
+        (None, ("0x10de", "0x040300"), False, "no NVIDIA GPU"),
+        (None, ("0x10de", "0x030200"), True, "no driver"),
+        (Driver((12, 4), NO_DEVICE), ("0x10de", "0x030000"), False, "CUDA_VISIBLE_DEVICES"),
+        (Driver((11, 8), SUCCESS), ("0x10de", "0x030000"), True, "only CUDA 11.8: update"),
+        (Driver((12, 4), 803), ("0x10de", "0x030000"), True, "CUDA error 803"),
+    ],
+)
+def test_each_state_of_the_driver_has_its_reason(
+    emulated_gpu, monkeypatch, tmp_path, driver, card, present, reason
+):
+    (tmp_path / "card").mkdir()
+    for name, text in zip(("vendor", "class"), card, strict=True):
+        (tmp_path / "card" / name).write_text(f"{text}\n")
+    monkeypatch.setattr(availability, "PCI_DEVICES", tmp_path)
+    monkeypatch.setattr(runtime, "find_driver", lambda: driver)
+    assert availability.gpu_present() == present
+    assert reason in availability.why_unavailable()
+
+
+@pytest.mark.parametrize(
+    ("version", "extra"), [((12, 2), "cuda12"), ((13, 0), "cuda13"), ((14, 1), "cuda13")]
+)
+def test_a_missing_extra_is_named_to_suit_the_driver(emulated_gpu, monkeypatch, version, extra):
+    monkeypatch.setattr(runtime, "find_driver", lambda: Driver(version, SUCCESS))
+    monkeypatch.setattr(availability, "find_spec", lambda name: None)
+    assert f"[{extra}]" in availability.why_unavailable()
+
+
+def test_an_old_card_is_named(emulated_gpu, monkeypatch):
+    monkeypatch.setattr(emulated_gpu.Device, "compute_capability", "61")
+    assert "emulated GPU is too old" in availability.why_unavailable()
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"), [(runtime.OUT_OF_MEMORY, "memory is full"), (209, "CUDADriverError: 209")]
+)
+def test_a_kernel_that_does_not_load_gives_a_reason(emulated_gpu, monkeypatch, status, reason):
+    monkeypatch.setattr(emulated_gpu, "RawModule", fail_with(emulated_gpu.CUDADriverError(status)))
+    assert reason in availability.why_unavailable()
+
+
+def test_looking_for_a_gpu_imports_nothing_heavy():
+    code = "import sys; from nsss.cuda.availability import gpu_present; gpu_present(); print(*sys.modules)"
+    assert not {"cupy", "numba", "numpy"} & set(run_python(code).split())
+
+
+def test_kernels_compile_under_a_numpy_without_row_stack():
+    code = """
+import numpy
+vars(numpy).pop("row_stack", None)
+from nsss.cuda import compiler, language
+def nothing(): pass
+print(compiler.to_ptx(nothing, [], 32))"""
+    assert ".entry nothing" in run_python(code)
+
+
+def test_a_wrong_array_never_reaches_the_driver(xp):
+    total = xp.zeros(1, "int32")
+    for rows in (np.zeros(4, np.int32), xp.zeros(4, "float32"), xp.zeros(8, "int32")[::2]):
+        with pytest.raises(TypeError, match="contiguous int32 array on the GPU"):
+            scan_rows.launch(1, rows, 4, total)
+
+
+def test_an_empty_grid_runs_nothing(xp):
+    total = xp.ones(1, "int32")
+    scan_rows.launch(0, xp.zeros(4, "int32"), 4, total)
+    assert total.get()[0] == 1
+
+
+def test_the_cache_saves_compiling_until_the_source_changes(xp, monkeypatch, tmp_path):
+    monkeypatch.setattr(cache, "_folder", lambda: tmp_path)
+
+    def written_by_kernel(number):
+        path = tmp_path / "constant.py"
+        path.write_text(
+            f"from nsss.cuda.language import *\ndef write(out: Ints):\n    out[thread_index()] = {number}\n"
+        )
+        spec = spec_from_file_location("constant", path)
+        spec.loader.exec_module(module := module_from_spec(spec))
+        out = xp.zeros(32, "int32")
+        Kernel(module.write, 32).launch(1, out)
+        return out.get()[0]
+
+    assert written_by_kernel(1) == 1
+    assert written_by_kernel(22) == 22
+    for step in ("to_ptx", "assemble"):
+        monkeypatch.setattr(compiler, step, fail_with(AssertionError("compiled again")))
+    assert written_by_kernel(1) == 1
