@@ -28,7 +28,7 @@ def counted(items: Sequence[Item], description: str) -> Iterable[Item]:
 
 @contextmanager
 def training_progress() -> Iterator[Callable[["Progress"], None]]:
-    """Yields the trainer's `on_step`. It draws from the trainer's own thread, which has the cores to itself."""
+    """Yields the trainer's `on_step`. It draws from the trainer's thread, so no other competes with it."""
     console = Console(stderr=True)
     columns = progress.BarColumn(bar_width=None), progress.TextColumn("{task.description}")
     bar = progress.Progress(*columns, console=console, auto_refresh=False)

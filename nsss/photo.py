@@ -49,5 +49,7 @@ class Photo:
         code = self.texels[..., 3:]
         uncovered = np.where(code == IGNORED, 0, np.where(code == EMPTY, 255, 255 - code))
         return (
-            np.rint(self.texels[..., :3] + uncovered * np.float32(background)).clip(0, 255).astype(np.uint8)
+            np.rint(self.texels[..., :3] + uncovered * np.array(background, np.float32))
+            .clip(0, 255)
+            .astype(np.uint8)
         )

@@ -44,7 +44,7 @@ class CpuBackend:
         chunks, image_shape = workers * CHUNKS_PER_WORKER, (3, down * TILE, across * TILE)
         no_pairs = np.empty(0, np.int64)  # until `bin` knows how many there are
         self._frame = Frame(
-            count=int(count),
+            components=int(count),
             width=width,
             height=height,
             tiles_across=across,
@@ -123,6 +123,6 @@ class CpuBackend:
     def update(self, tables: Tables, settings: StepSettings, step: int, seed: int) -> None:
         job = self._frame, tables, np.array(flatten(settings), np.float32), (step, seed)
         update.update(len(self._frame.tallies), job)
-        block, lane = divmod(self._frame.count, LANES)
+        block, lane = divmod(self._frame.components, LANES)
         for table in tables if lane else ():
             table[block, :, lane:] = 0

@@ -20,7 +20,7 @@ PATCHES = PATCHES_ACROSS**2
 class Frame(NamedTuple):
     """A *pair* is a splat and one tile of its box. Arrays may be longer than the frame needs."""
 
-    count: int
+    components: int
     width: int
     height: int
     tiles_across: int

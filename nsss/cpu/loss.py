@@ -192,7 +192,7 @@ def mean_loss(
     job = LossJob(
         image,
         d_image,
-        texels=np.require(photo.texels, requirements="CW").view(np.int32)[..., 0],
+        texels=np.require(photo.texels, requirements=["C", "W"]).view(np.int32)[..., 0],
         background=background,
         ssim_weight=float(ssim_weight),
         d_loss=1 / (3 * max(photo.counted_pixels, 1)),

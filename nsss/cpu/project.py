@@ -12,7 +12,7 @@ from nsss.stages.table import Row
 @subroutine
 def blocks_of(frame: Frame, chunk: int) -> range:
     start = chunk * frame.chunk_blocks
-    return range(start, min(start + frame.chunk_blocks, (frame.count + LANES - 1) // LANES))
+    return range(start, min(start + frame.chunk_blocks, (frame.components + LANES - 1) // LANES))
 
 
 @formula
@@ -29,7 +29,7 @@ def project(frame: Frame, chunk: int, worker: int) -> None:
     tally, pairs = frame.tallies[chunk], 0
     for block in blocks_of(frame, chunk):
         visible = _project_block(frame.table, block, frame.viewpoint, frame.splats)
-        visible &= (1 << min(frame.count - block * LANES, LANES)) - 1
+        visible &= (1 << min(frame.components - block * LANES, LANES)) - 1
         frame.visible[block] = visible
         while visible:
             box = tile_box(frame.splats, block * LANES + lowest_bit(visible))

@@ -139,5 +139,6 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
             raise
         except Exception as error:  # zipfile, json and NumPy each have many ways to object to damaged bytes
             raise NsssError(
-                f"{path} is damaged or is no nsss checkpoint ({error}). Restore it, or remove it to start again."
+                f"{path} is damaged or is no nsss checkpoint ({error}). "
+                "Restore it, or remove it to start again."
             ) from error

@@ -70,8 +70,9 @@ def run(plan: Plan, on_step: Callable[[Progress], object] | None = None) -> Mixt
             except MemoryError as error:
                 recorder.save_checkpoint()
                 raise NsssError(
-                    f"Memory ran out after step {trainer.state.step:,}, and a checkpoint was saved. Free some and "
-                    "continue with --resume, or start again with a lower --components or --max-size."
+                    f"Memory ran out after step {trainer.state.step:,}, and a checkpoint was saved. "
+                    "Free some and continue with --resume, "
+                    "or start again with a lower --components or --max-size."
                 ) from error
             recorder.save(model)
         seconds = trainer.state.seconds

@@ -29,8 +29,8 @@ def check_memory(capture: Capture, config: Config, backend: Backend) -> None:
     model = max(config.components * RESULT_BYTES, training if backend.name == "cpu" else 0)
     if photos + model > (available := psutil.virtual_memory().available):
         raise NsssError(
-            f"This run needs about {_size(photos)} of memory for {len(pixels):,} photos and {_size(model)} for "
-            f"{config.components:,} components, and {_size(available)} is free. "
+            f"This run needs about {_size(photos)} of memory for {len(pixels):,} photos and "
+            f"{_size(model)} for {config.components:,} components, and {_size(available)} is free. "
             f"Lower {'--max-size' if photos > model else '--components'}."
         )
 

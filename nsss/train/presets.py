@@ -100,7 +100,7 @@ def complete(config: Config, capture: Capture, init: Mixture | None = None) -> C
     device = choose_device(config.device or "auto")
     preset = config.preset or ("full" if device == "cuda" else "fast")
     config = replace(config, preset=preset, device=device)
-    config = config.over(Config(holdout=capture.holdout, max_size=capture.max_size))
+    config = config.over(Config.of({"holdout": capture.holdout, "max_size": capture.max_size}))
 
     sized = config.over(SIZES[preset])
     cameras = [view.camera.shrunk(sized.max_size) for view in capture.shrunk(None).views]

@@ -27,7 +27,7 @@ def grow(state: State, count: int, xp: ModuleType, random: np.random.Generator) 
 
 
 def draw_targets(weights: np.ndarray, draws: int, random: np.random.Generator) -> np.ndarray:
-    """How many movers each component gets: in proportion to its weight, drawing again for one that is full."""
+    """How many movers each component gets: in proportion to its weight, drawing again when one is full."""
     room = MAX_COPIES - 1
     arrivals = np.zeros(len(weights), np.int64)
     while (missing := draws - arrivals.sum()) and (open_weights := weights * (arrivals < room)).any():
@@ -46,7 +46,7 @@ def _opacities(state: State) -> np.ndarray:
 
 
 def _relocate(state: State, movers: np.ndarray, xp: ModuleType, random: np.random.Generator) -> int:
-    """Make the first of `movers` copies of live components, which share out their opacity. Returns how many."""
+    """Make `movers` copies of live components, which share out their opacity. Returns how many moved."""
     if not len(movers):
         return 0
     opacities = _opacities(state)

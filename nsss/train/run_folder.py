@@ -82,7 +82,7 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Create the folder, and keep other runs out of it. The lock ends with the process, however that ends."""
+        """Create the folder, and keep other runs out of it. The lock cannot outlive the process."""
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / ".lock", blocking=False)
         try:
@@ -102,7 +102,7 @@ class RunFolder:
 
 
 def default_folder(capture: Capture, *, resume: bool) -> Path:
-    """The first free one of runs/NAME, runs/NAME-2 and so on or, to resume, the capture's latest run there."""
+    """The first free one of runs/NAME, runs/NAME-2 and so on or, to resume, the capture's latest run."""
     folder = capture.folder.resolve()
     runs = folder.parent / "runs" if capture.holds(Path("runs")) else Path("runs")
     names = (folder.name if number == 1 else f"{folder.name}-{number}" for number in itertools.count(1))
