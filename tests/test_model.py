@@ -115,12 +115,23 @@ def test_arrays_on_a_device_are_fetched(path):
 
 
 def test_gaussian_viewers_see_the_splats_and_not_the_scoops(path):
-    model = replace(counting_mixture(), raw_opacities=np.float32([0.7, -0.7, 0.0, 30.0]))
+    raw_opacities = np.float32([0.7, -0.7, 0.0, 30.0])
+    model = replace(
+        counting_mixture(), raw_opacities=raw_opacities, settings=RenderSettings(kernel="gaussian")
+    )
     model.save(path)
     vertices = read_ply(path).vertices
     np.testing.assert_allclose(expit(vertices["opacity"]), [np.tanh(0.7), 0, 0, 1], atol=1e-7)
     assert np.array_equal(vertices["scale_1"], model.log_scales[:, 1])
     assert np.array_equal(vertices["rot_0"], model.quaternions[:, 0])
+
+
+def test_a_heavy_tail_reads_as_the_gaussian_of_least_squared_error(path):
+    nus = np.float32([1, 3, 30, 10_000])
+    replace(counting_mixture(), raw_opacities=np.ones(4, np.float32), log_nus=np.log(nus)).save(path)
+    m = np.linspace(0, 60, 60_001)[:, None]  # equal steps of m are rings of equal area
+    best, *_ = np.linalg.lstsq(np.exp(-m / 2), np.tanh(1) * (1 + m / nus) ** (-(nus + 2) / 2))
+    np.testing.assert_allclose(expit(read_ply(path).vertices["opacity"]), best[0], atol=0.02)
 
 
 def test_the_authors_layout_has_their_columns(path):

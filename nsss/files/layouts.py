@@ -60,6 +60,15 @@ def logits_of(raw_opacities: np.ndarray) -> np.ndarray:
     return doubled + np.log(-np.expm1(-doubled)) - math.log(2)
 
 
+def nearest_gaussian(parameters: Parameters) -> np.ndarray:
+    """The raw opacities of the Gaussians, of the same covariance, with the least squared error in the image.
+
+    A heavy tail has a narrower peak, so its Gaussian is fainter: by ∫ G exp(−m/2) dm, close to ν / (ν + ½).
+    """
+    nus = parameters.nus.astype(np.float64)
+    return np.arctanh(parameters.opacities * nus / (nus + 0.5))
+
+
 def to_vertices(parameters: Parameters, layout: Layout, kernel: Kernel) -> np.ndarray:
     """One row of float32 columns per component."""
     count, raw_opacities = len(parameters), parameters.raw_opacities
@@ -67,7 +76,7 @@ def to_vertices(parameters: Parameters, layout: Layout, kernel: Kernel) -> np.nd
         nus = parameters.nus.clip(1, MAX_NU) if kernel == "student" else np.full(count, MAX_NU)
         opacities, own = raw_opacities, [nus, np.ones(count)]
     else:
-        opacities = logits_of(raw_opacities)
+        opacities = logits_of(nearest_gaussian(parameters) if kernel == "student" else raw_opacities)
         own = [raw_opacities, parameters.log_nus] if layout == "nsss" else []
     colour, rest = parameters.harmonics[:, 0], parameters.harmonics[:, 1:]
     blocks = [
