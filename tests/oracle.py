@@ -51,7 +51,7 @@ def covariances(log_scales: np.ndarray, quaternions: np.ndarray) -> np.ndarray:
 
 
 def jacobians(local: np.ndarray, camera: Camera) -> np.ndarray:
-    """The (n, 2, 3) derivative of a pixel by a point in the camera's frame, taken no further out than MARGIN."""
+    """The (n, 2, 3) derivative of a pixel by a point in the camera's frame, clamped to the MARGIN."""
     size, focal = np.array([camera.width, camera.height]), np.array([camera.fx, camera.fy])
     principal, depths = np.array([camera.cx, camera.cy]), local[:, 2:]
     lowest, highest = (-MARGIN * size - principal) / focal, ((1 + MARGIN) * size - principal) / focal

@@ -73,3 +73,7 @@ def random_photo(camera: Camera, *, seed: int = 0, masked: bool = False, translu
         mask = rng.random(x.shape) > 0.05
         mask[camera.height // 4 : camera.height // 2, : camera.width // 2] = False
     return Photo.of(colour.astype(np.uint8), alpha, mask)
+
+
+def converted(model: Mixture, dtype: type) -> Mixture:
+    return replace(model, **{name: array.astype(dtype) for name, array in model.arrays().items()})
