@@ -94,7 +94,7 @@ def _reference(model: Mixture) -> np.ndarray:
 
 
 def _errors(model: Mixture, device: str) -> tuple[float, float]:
-    """The largest in the image, and the largest relative one in the length of a parameter array's gradient."""
+    """The largest in the image, and the largest relative one in a parameter array's gradient."""
     image, pullback = render_vjp(model, CAMERA, device)
     d_image = np.random.default_rng(0).normal(size=image.shape).astype(np.float32)
     step, errors = 1e-8, []  # so small that no pixel crosses a cut-off

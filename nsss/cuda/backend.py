@@ -37,7 +37,7 @@ class CudaBackend:
         self._binner = Binner(self.xp, LANES)
         self._pairs = Sorter(self.xp, MIN_PAIRS)
         self._most_pairs = self.xp.zeros(1, "int32")
-        self._most_tiles = 0
+        self._fitted_tiles = self._fitted_components = 0  # the most that `_fit_pairs` has seen
         self._training = False  # whether the last frame ended in an update
         self._loss_sums = self.xp.zeros(loss.PARTIAL_SUMS, "float32")
         self._losses = 0
@@ -63,10 +63,13 @@ class CudaBackend:
 
     def bin(self) -> None:
         self._binner.count(self._scene.components, self._most_pairs)
-        # Outside training the caller is about to wait for the picture anyway.
-        if not self._training or self._screen.tiles > self._most_tiles:
+        outgrown = (
+            self._screen.tiles > self._fitted_tiles * LEAST_HEADROOM
+            or self._scene.components > self._fitted_components * LEAST_HEADROOM
+        )
+        if outgrown or not self._training:  # outside training, the caller will wait for the picture anyway
             self._fit_pairs()
-        self._training, self._most_tiles = False, max(self._most_tiles, self._screen.tiles)
+        self._training = False
         starts = self._buffer("starts", self._screen.tiles + 1, "int32")
         self._lists = self._binner.list_tiles(self._splats, self._screen, self._pairs, starts)
 
@@ -95,7 +98,9 @@ class CudaBackend:
         self._losses += 1
 
     def take_loss(self) -> float:
-        mean = float(self._loss_sums.get().sum(dtype=float)) / max(self._losses, 1)
+        if not self._losses:
+            return 0.0
+        mean = float(self._loss_sums.get().sum(dtype=float)) / self._losses
         self._loss_sums.fill(0)
         self._losses = 0
         self._fit_pairs()
@@ -123,7 +128,9 @@ class CudaBackend:
         self._training = True
 
     def _fit_pairs(self) -> None:
-        """Wait for the device, and grow the pairs' buffers as far as the frames so far ask and memory allows."""
+        """Wait for the device, and grow the pairs' buffers to suit the frames so far, if memory allows."""
+        self._fitted_tiles = max(self._fitted_tiles, self._screen.tiles)
+        self._fitted_components = max(self._fitted_components, self._scene.components)
         needed = int(self._most_pairs.get()[0])
         if needed * LEAST_HEADROOM > self._pairs.capacity:
             capacity = min(needed * NEW_HEADROOM, self.free_bytes() // (2 * BYTES_PER_PAIR), MAX_PAIRS)

@@ -54,7 +54,7 @@ class Binner:
         self._pair_count = xp.empty(1, "int32")
 
     def count(self, components: int, most_pairs: Ints) -> None:
-        """Sort by depth, and find where each block of splats will put its pairs. `most_pairs` keeps the record."""
+        """Sort by depth, find where each block of splats will put its pairs, and update `most_pairs`."""
         self._by_depth = self.depths.sort(DEPTH_BITS, max(components, 1))
         self._blocks = blocks_for(components + 1, THREADS)  # the thread after the last splat has a job too
         count_pairs.launch(self._blocks, self._by_depth, self.tile_counts, self._block_starts)
@@ -101,11 +101,11 @@ def _list_splat(
 ) -> None:
     """Fill the pairs from `start` to `stop`, as one of `lanes` threads that share the work.
 
-    Another kernel counted them and may have rounded differently, at a tile that the splat only grazes.
+    Any that are left over are marked for the sort to drop.
     """
     projected = load_projected(splats, component)
     for row in tile_rows(projected):
-        first, tiles = tiles_in_row(projected, row)
+        first, tiles = tiles_in_row(projected, row, 0)
         tile_at_zero = int32(row * screen.tiles_across + first - start)
         end = min(int32(start + tiles), stop)
         pair = int32(start + lane)

@@ -92,7 +92,7 @@ def blend(splats: Floats, lists: TileLists, screen: Screen, background: Vec3, im
 def blend_backward(
     splats: Floats, lists: TileLists, screen: Screen, image: Floats, d_image: Floats, moments: Floats
 ) -> None:
-    """Lanes sum a splat's moments over their pixels, the warp sums the lanes, and one atomic adds them all."""
+    """Lanes sum a splat's moments over their pixels, the warp sums the lanes, and one atomic adds them."""
     walk = start_walk(lists, screen)
     stage, reaching = shared_array(STAGE_FLOATS, float32), register_array(PATCHES, int32)
     d_colours = register_array(CHANNELS, float32)

@@ -6,26 +6,24 @@ import os
 import tempfile
 from collections.abc import Callable
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
-import numba
-import numba_cuda
 from cuda.bindings import nvvm
 
 from nsss.cuda.compiler import assembler
 from nsss.primitives.cache import cache_folder
 
 
+@cache
+def _toolchain() -> str:
+    compilers = version("numba"), version("numba-cuda"), nvvm.version(), nvvm.ir_version()
+    return repr((cache_folder("cuda").name, compilers, assembler().stat().st_size))
+
+
 def stem_of(function: Callable[..., None]) -> str:
     """The folder is named after nsss's sources. This adds the compilers, and the function's own file."""
-    tools = (
-        numba.__version__,
-        numba_cuda.__version__,
-        nvvm.version(),
-        nvvm.ir_version(),
-        assembler().stat().st_size,
-    )
-    digest = hashlib.sha256(repr((tools, cache_folder("cuda").name)).encode())
+    digest = hashlib.sha256(_toolchain().encode())
     digest.update(Path(inspect.getfile(function)).read_bytes())
     return f"{function.__name__}-{digest.hexdigest()[:12]}"
 

@@ -1,8 +1,10 @@
 """Python to PTX, and PTX to machine code. Neither step needs a GPU or its driver."""
 
+import logging
 import re
 import subprocess
 import tempfile
+import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -16,6 +18,7 @@ from numba import cuda
 from nsss.cuda.availability import OLDEST_ARCHITECTURE
 
 ENTRY = re.compile(r"\.entry\s+([\w$]+)")
+_PATCHING = threading.Lock()
 
 
 class Assembly(NamedTuple):
@@ -23,12 +26,18 @@ class Assembly(NamedTuple):
     log: str  # the assembler's account of registers, shared memory and spills
 
 
+@cache
+def _say_why_it_waits() -> None:
+    logging.getLogger(__name__).info("Compiling the kernels for this GPU, once per installation.")
+
+
 def to_ptx(function: Callable[..., None], signature: Sequence[Any], threads: int) -> str:
     """One PTX serves every GPU, so the tests execute the very text that a device's code is assembled from."""
+    _say_why_it_waits()
     capability = divmod(OLDEST_ARCHITECTURE, 10)
     # Numba asks the driver for the capability of each function that a kernel calls, whatever `cc` says.
     target = SimpleNamespace(compute_capability=capability)
-    with patch("numba.cuda.dispatcher.get_current_device", return_value=target):
+    with _PATCHING, patch("numba.cuda.dispatcher.get_current_device", return_value=target):
         ptx, _ = cuda.compile_ptx(
             function, tuple(signature), cc=capability, fastmath=True, debug=False, launch_bounds=threads
         )
@@ -47,7 +56,7 @@ def assembler() -> Path:
 def assemble(ptx: str, architecture: int) -> Assembly:
     """The driver refuses PTX from a toolkit even slightly newer than itself, so it is given machine code.
 
-    Numba would make that with nvJitLink, whose relocatable code needs 95 registers in `blend_backward`, not 72.
+    Numba would make that with nvJitLink, whose relocatable code needs a third more registers for blending.
     """
     with tempfile.TemporaryDirectory() as folder:
         source, cubin = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")

@@ -8,7 +8,7 @@ from nsss.cuda.kernel import kernel
 from nsss.cuda.language import Floats, Ints, device, grid_index, int32
 from nsss.cuda.records import floats_for, loader, store
 from nsss.cuda.sort import DROPPED, KeyedList
-from nsss.cuda.tiles import Projected, tile_rows, tiles_in_row
+from nsss.cuda.tiles import Projected, tiles_at_most
 from nsss.optim.philox import standard_normal
 from nsss.primitives import Integer, Mask, Memory, Real, Vec3, formula, unflatten
 from nsss.primitives.traced import INT, LONG
@@ -64,8 +64,7 @@ def project(scene: Scene, splats: Floats, tile_counts: Ints, depths: KeyedList) 
     tiles = int32(0)
     if visible:
         store(splats, component, projected)
-        for row in tile_rows(projected):
-            tiles = int32(tiles + tiles_in_row(projected, row)[1])
+        tiles = tiles_at_most(projected)
     tile_counts[component] = tiles
     depths.keys[component] = _depth_key(projected) if tiles > 0 else DROPPED
     depths.values[component] = component

@@ -71,7 +71,7 @@ def lowest_bit(mask: int) -> int:
 
 @intrinsic
 def divide(_: Any, dividend: Any, divisor: Any) -> Any:
-    """`divmod` in 32 bits for positive numbers, without the branches that Python's rules for the others need."""
+    """`divmod` in 32 bits for numbers that are not negative, without the branches of Python's rules."""
     pair = types.UniTuple(types.int32, 2)
 
     def generate(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:

@@ -133,7 +133,7 @@ def stage_batch(
         store(stage, thread_index(), Staged(projected.splat, projected.footprint.cut))
         for patch in range(PATCHES):
             left, top = _corner(walk, patch)
-            first, last = columns_reached(projected, top, PATCH_HEIGHT)
+            first, last = columns_reached(projected, top, PATCH_HEIGHT, 0)
             reaching[patch] = (first < int32(left + PATCH_WIDTH)) & (last >= left)
     cuda.syncwarp()
 

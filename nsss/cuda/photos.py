@@ -17,7 +17,7 @@ class PhotoCache:
         self._kept: WeakKeyDictionary[Photo, Array] = WeakKeyDictionary()
 
     def texels(self, photo: Photo) -> Array:
-        """One int32 for each pixel. CuPy uploads through pinned memory, so this never waits for the device."""
+        """One int32 for each pixel. CuPy uploads through pinned memory, so this does not wait."""
         if photo in self._kept:
             return self._kept[photo]
         texels = self._gpu.xp.asarray(np.ascontiguousarray(photo.texels).view(np.int32))

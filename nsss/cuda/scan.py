@@ -9,6 +9,7 @@ from nsss.cuda.language import (
     Ints,
     block_index,
     device,
+    divide,
     int32,
     lane_index,
     shared_array,
@@ -18,7 +19,7 @@ from nsss.cuda.language import (
 
 THREADS = 256
 WARPS = THREADS // WARP
-# A million splats that each fill the screen make more pairs than 32 bits can count. Totals stick here instead.
+# A million splats that each fill the screen make more pairs than 32 bits can count. Totals stop here.
 SATURATED = 2**30 - 1
 
 
@@ -55,7 +56,7 @@ def scan_block(count: int) -> tuple[int, int]:
 @kernel(THREADS)
 def scan_rows(rows: Ints, length: int, totals: Ints) -> None:
     """A block for each row: replace every count by the sum of those before it, and write the row's total."""
-    share = int32((length + THREADS - 1) >> 8)
+    share = divide(length + THREADS - 1, THREADS)[0]
     row = int32(block_index() * length)
     start = int32(row + thread_index() * share)
     stop = min(int32(start + share), int32(row + length))

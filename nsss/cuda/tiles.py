@@ -35,12 +35,14 @@ def screen_of(width: int, height: int) -> Screen:
 
 
 @formula
-def columns_reached(projected: Projected, top: Integer, rows: Integer) -> tuple[Integer, Integer]:
-    """The first and last pixel column that a splat reaches in some pixel rows, or (0, −1) if there is none."""
+def columns_reached(
+    projected: Projected, top: Integer, rows: Integer, margin: Integer
+) -> tuple[Integer, Integer]:
+    """The first and last column within `margin` pixels of a splat in some rows, or (0, −1) if none is."""
     splat, (cut, _, box) = projected
     first, last = maximum(to_float(top), box.top), minimum(to_float(top) + to_float(rows - 1), box.bottom)
     left, right = band_span(splat, cut, first, last)
-    left, right = maximum(left, box.left), minimum(right, box.right)
+    left, right = maximum(left - margin, box.left), minimum(right + margin, box.right)
     reaches = (first <= last) & (left <= right)
     return to_int(select(reaches, left, 0.0)), to_int(select(reaches, right, -1.0))
 
@@ -52,7 +54,16 @@ def tile_rows(projected: Projected) -> range:
 
 
 @device
-def tiles_in_row(projected: Projected, row: int) -> tuple[int, int]:
+def tiles_in_row(projected: Projected, row: int, margin: int) -> tuple[int, int]:
     """The first tile that a splat reaches in a row of tiles, and how many it reaches."""
-    left, right = columns_reached(projected, int32(row * TILE), TILE)
+    left, right = columns_reached(projected, int32(row * TILE), TILE, margin)
     return int32(left >> TILE_BITS), int32((right >> TILE_BITS) + 1 - (left >> TILE_BITS))
+
+
+@device
+def tiles_at_most(projected: Projected) -> int:
+    """Another kernel lists the tiles, and may round an edge the other way. A pixel's margin covers that."""
+    tiles = int32(0)
+    for row in tile_rows(projected):
+        tiles = int32(tiles + tiles_in_row(projected, row, 1)[1])
+    return tiles

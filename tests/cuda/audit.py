@@ -1,4 +1,4 @@
-"""What can be counted about the kernels without running them. `python -m tests.cuda.audit` prints the table."""
+"""What can be counted without running the kernels. `python -m tests.cuda.audit` prints a table."""
 
 import importlib
 import pkgutil

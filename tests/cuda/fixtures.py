@@ -34,14 +34,14 @@ def forget_gpu():
 
 @pytest.fixture
 def emulated_gpu():
-    """The stand-in for CuPy, even where there is a real GPU: for tests of what only the emulator can see."""
+    """The stand-in for CuPy, even where there is a real GPU: for what only the emulator can see."""
     with emulation() as cupy:
         yield cupy
 
 
 @pytest.fixture
 def cuda_device():
-    """Makes `device="cuda"` work: on the real GPU if there is one and CuPy is installed, else on the emulator."""
+    """Makes `device="cuda"` work: on the real GPU if there is one and CuPy too, else on the emulator."""
     if availability.gpu_present() and find_spec("cupy"):
         assert availability.why_unavailable() is None
         yield "cuda"

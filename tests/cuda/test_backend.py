@@ -9,9 +9,9 @@ from nsss.autodiff.loss import Penalties
 from nsss.camera import Camera
 from nsss.cpu.backend import CpuBackend
 from nsss.cuda import backend as backend_module
-from nsss.cuda import binning
 from nsss.cuda.backend import CudaBackend
 from nsss.cuda.sort import CHUNK
+from nsss.cuda.tiles import PROJECTED_FLOATS
 from nsss.optim.adam import debias
 from nsss.optim.sghmc import dynamics
 from nsss.parameters import on_host
@@ -32,6 +32,10 @@ SKY = (0.2, 0.5, 0.9)
 @pytest.fixture
 def backend(cuda_device):
     return CudaBackend()
+
+
+def unlisted(backend):
+    return int(backend._lists.by_depth.length[0] - backend._lists.first_unlisted[0])
 
 
 def train_step(backend, tables, model, camera=CAMERA, photo=PHOTO, *, step=1, burn_in=False):
@@ -126,34 +130,43 @@ def test_pairs_that_outgrow_their_buffer_give_the_same_frame(cuda_device, monkey
     monkeypatch.setattr(backend_module, "MAX_PAIRS", room)
     cramped = CudaBackend()
     found = assert_matches_cpu(cramped, model, CAMERA, PHOTO)
-    assert cramped._lists.first_unlisted.get() < cramped._lists.by_depth.length.get()
+    assert unlisted(cramped) > 0
     np.testing.assert_array_equal(found.image, expected.image)
 
 
 def test_an_overflow_in_training_is_mended_at_the_next_wait(backend):
-    def unlisted():
-        return int((backend._lists.by_depth.length - backend._lists.first_unlisted).get()[0])
-
-    few, many = random_model(CAMERA, 10), random_model(CAMERA, 500, sizes=(12, 20), opacities=(0.3, 0.9))
-    train_step(backend, tables_of(backend, few), few)
-    tables = tables_of(backend, many)
-    train_step(backend, tables, many)
-    assert unlisted() > 0
+    small, large = random_model(CAMERA, 500, sizes=(0.2, 0.5)), random_model(CAMERA, 500, sizes=(12, 20))
+    train_step(backend, tables_of(backend, small), small)
+    tables = tables_of(backend, large)
+    train_step(backend, tables, large)
+    assert unlisted(backend) > 0
     backend.take_loss()
-    train_step(backend, tables, many)
-    assert unlisted() == 0
+    train_step(backend, tables, large)
+    assert unlisted(backend) == 0
 
 
-def test_a_splat_counted_for_too_many_tiles_is_drawn_as_usual(backend):
-    """The kernels that count pairs and that write them may round differently."""
-    model = random_model(CAMERA)
-    expected = frame_of(backend, model, CAMERA, PHOTO).image
-    backend.project(tables_of(backend, model).parameters, len(model), viewpoint(CAMERA, model.settings))
-    counts = backend._binner.tile_counts
-    counts += (counts > 0) * backend.xp.asarray(np.resize([0, 1, binning.MANY_TILES], len(counts)), "int32")
-    backend.bin()
-    backend.blend(model.settings.background)
-    np.testing.assert_array_equal(backend.image().get(), expected)
+def test_many_more_components_than_before_do_not_overflow(backend):
+    for model in (random_model(CAMERA, 1), random_model(CAMERA, 500, sizes=(12, 20))):
+        train_step(backend, tables_of(backend, model), model)
+    assert unlisted(backend) == 0
+
+
+def test_no_tile_is_lost_when_listing_finds_more_than_counting_did(cuda_device, monkeypatch):
+    """Two kernels may round one edge differently. Moving splats between them exaggerates that."""
+    model = random_model(CAMERA, 1000, opacities=(0.02, 0.1))
+
+    def image():
+        backend = CudaBackend()
+        backend.project(tables_of(backend, model).parameters, len(model), viewpoint(CAMERA, model.settings))
+        backend._splats.reshape(-1, PROJECTED_FLOATS)[:, 0] += 0.9
+        backend.bin()
+        backend.blend(SKY)
+        return backend.image().get()
+
+    listed = image()
+    monkeypatch.setattr(backend_module, "MIN_PAIRS", 1)
+    monkeypatch.setattr(backend_module, "MAX_PAIRS", 1)
+    np.testing.assert_array_equal(listed, image())
 
 
 @pytest.mark.parametrize("burn_in", [True, False])

@@ -1,4 +1,4 @@
-"""The emulator finds each kind of mistake in a small kernel that makes it, and passes the kernel that does not."""
+"""The emulator finds each kind of mistake in a small kernel, and passes that kernel when it is right."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""A stand-in for CuPy's array. It computes with NumPy, refuses what CuPy refuses, and counts what costs time."""
+"""A stand-in for CuPy's array. It computes with NumPy, refuses what CuPy refuses, and keeps counts."""
 
 from collections import Counter
 from functools import partialmethod
@@ -10,36 +10,20 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 meter = Counter()
 
 # Only names that CuPy 14 has. Before adding one, check that it does.
-FUNCTIONS = set(
-    """
+FUNCTIONS = """
     abs absolute add all allclose amax amin any arctanh argmax argmin argsort around array_equal
-    ascontiguousarray bincount bitwise_and bitwise_or bitwise_xor broadcast_to ceil clip concatenate copy copysign
-    cos count_nonzero cumsum diff divide divmod dot empty_like equal exp expm1 flatnonzero floor floor_divide
-    full_like greater greater_equal hstack invert isclose isfinite isinf isnan left_shift less less_equal log log1p
-    logical_and logical_not logical_or matmul max maximum mean min minimum moveaxis multiply nan_to_num negative
-    nonzero not_equal ones_like positive power ravel remainder repeat reshape right_shift rint round searchsorted
-    sign sin sort sqrt square stack subtract sum take tanh tile transpose unique vstack where zeros_like
-    """.split()  # noqa: SIM905
-)
-METHODS = [
-    "all",
-    "any",
-    "argmax",
-    "argmin",
-    "argsort",
-    "astype",
-    "clip",
-    "copy",
-    "cumsum",
-    "dot",
-    "fill",
-    "flatten",
-    "max",
-    "mean",
-    "min",
-    "nonzero",
-]
-METHODS += ["round", "sum", "take"]
+    ascontiguousarray bincount bitwise_and bitwise_or bitwise_xor broadcast_to ceil clip concatenate
+    copy copysign cos count_nonzero cumsum diff divide divmod dot empty_like equal exp expm1 flatnonzero
+    floor floor_divide full_like greater greater_equal hstack invert isclose isfinite isinf isnan
+    left_shift less less_equal log log1p logical_and logical_not logical_or matmul max maximum mean min
+    minimum moveaxis multiply nan_to_num negative nonzero not_equal ones_like positive power ravel
+    remainder repeat reshape right_shift rint round searchsorted sign sin sort sqrt square stack
+    subtract sum take tanh tile transpose unique vstack where zeros_like
+""".split()  # noqa: SIM905
+METHODS = """
+    all any argmax argmin argsort astype clip copy cumsum dot fill flatten max mean min nonzero round
+    sum take
+""".split()  # noqa: SIM905
 VIEWS = ["ravel", "reshape", "squeeze", "swapaxes", "transpose", "view"]
 SIZED_BY_CONTENTS = {"bincount", "flatnonzero", "nonzero", "unique"}
 

@@ -59,9 +59,9 @@ def _release(size):
 
 
 def empty(shape, dtype=float):
+    if memory.used + np.prod(shape) * np.dtype(dtype).itemsize > memory.total:
+        raise OutOfMemoryError(f"Out of memory allocating {shape}")
     array = np.empty(shape, dtype)
-    if memory.used + array.nbytes > memory.total:
-        raise OutOfMemoryError(f"Out of memory allocating {array.nbytes:,} bytes")
     meter["allocations"] += 1
     memory.used += array.nbytes
     weakref.finalize(array, _release, array.nbytes)

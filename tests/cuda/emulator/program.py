@@ -102,9 +102,10 @@ class Program:
 
     def _describe(self, fault, thread):
         line = thread[Slot.LINE]
+        text = " ".join(self.ptx.splitlines()[line - 1].split())
         return (
             f"{self.entry.name}: {fault.name.lower().replace('_', ' ')} in block {thread[Slot.BLOCK]}, "
-            f"thread {thread[Slot.THREAD]}, PTX line {line}: {' '.join(self.ptx.splitlines()[line - 1].split())}"
+            f"thread {thread[Slot.THREAD]}, PTX line {line}: {text}"
         )
 
 

@@ -1,7 +1,7 @@
 """Runs a grid block by block and warp by warp, carrying out what threads must do together.
 
-It is stricter than a GPU: all 32 lanes must meet at the very same warp operation, and all of a block's threads
-at the very same barrier. Only barriers order memory; shuffles and votes do not.
+It is stricter than a GPU: all 32 lanes must meet at the very same warp operation, and all of a block's
+threads at the very same barrier. Only barriers order memory; shuffles and votes do not.
 """
 
 from numba import njit
