@@ -73,6 +73,11 @@ def test_scoops_raise_the_transmittance_past_one(device):
     assert frame.transmittances.max() > 2 and frame.image.min() < 0
 
 
+def test_a_deep_stack_of_scoops_stays_finite(device):
+    image = render(random_model(STRAIGHT, 300, sizes=(300, 400), opacities=(-0.99, -0.98)), STRAIGHT, device)
+    assert np.isfinite(image).all() and image.max() < -1
+
+
 def test_an_opaque_pixel_stays_closed_whatever_scoops_lie_behind(device):
     model = random_model(STRAIGHT, 23, sizes=(300, 400), opacities=(0.97, 0.98), background=SKY)
     model.raw_opacities[np.argsort(model.means[:, 2])[3:]] *= -1

@@ -9,6 +9,7 @@ from nsss.primitives import Mask, Real, Vec2, Vec3, clamp, formula, minimum, sel
 
 MAX_ALPHA = 0.99
 MIN_TRANSMITTANCE = 1e-4
+MAX_TRANSMITTANCE = 1e6  # each scoop can double it, so a deep stack of them would overflow
 
 
 class Pixel(NamedTuple):
@@ -42,7 +43,7 @@ class Moments(NamedTuple):
 @formula
 def is_open(transmittance: Real) -> Mask:
     """Whether a pixel takes more splats. Once it stops, its transmittance stays, and so it never reopens."""
-    return transmittance >= MIN_TRANSMITTANCE
+    return (transmittance >= MIN_TRANSMITTANCE) & (transmittance <= MAX_TRANSMITTANCE)
 
 
 @formula
