@@ -43,7 +43,7 @@ class Photo:
         return bool(np.count_nonzero(self.texels[..., 3] == 255) < self.counted_pixels)
 
     def over(self, background: Sequence[float] = (0.0, 0.0, 0.0)) -> np.ndarray:
-        """The (height, width, 3) uint8 picture over a background colour in [0, 1]. Ignored pixels are black."""
+        """The (height, width, 3) uint8 picture over a colour in [0, 1]. Ignored pixels are black."""
         if not self.has_alpha:
             return self.texels[..., :3].copy()
         code = self.texels[..., 3:]
