@@ -5,6 +5,4 @@ MAX_PHOTOS = 1_000_000
 MAX_PHOTO_PIXELS = 256_000_000
 MAX_PHOTO_SIDE = 32_000
 MAX_POINTS = 500_000_000
-MAX_COORDINATE = (
-    1e15  # of a point, a pose or a lens; far beyond Earth-centred millimetres, and safe to square
-)
+MAX_COORDINATE = 1e15  # of a point, pose or lens: far beyond Earth-centred millimetres, and safe to square

@@ -1,9 +1,9 @@
 """COLMAP's cameras.txt, images.txt and points3D.txt, as COLMAP, exporters and text editors leave them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ CAMERA_LINE = "CAMERA_ID MODEL WIDTH HEIGHT PARAMS[]"
 IMAGE_LINE = "IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME"
 POINT_LINE = "POINT3D_ID X Y Z R G B ERROR TRACK[]"
 DECLARED_COUNT = re.compile(r"#\s*Number of \w+:\s*([0-9]{1,18})")
-POINTS_AT_ONCE = 20_000
+CHARACTERS_AT_ONCE = 1 << 20
 
 
 class _Lines:
@@ -30,16 +30,22 @@ class _Lines:
         self.declared = 0
         self.ends_mid_line = False
 
-    def __iter__(self) -> Iterator[tuple[int, str]]:
-        line = "\n"
+    def blocks(self) -> Iterator[tuple[int, list[str]]]:
+        """Many lines at a time, comments included, with the first one's number."""
+        number = 1
         with self.path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-            for number, line in enumerate(file, start=1):
-                text = line.strip()
-                if not text.startswith("#"):
-                    yield number, text
-                elif match := DECLARED_COUNT.match(text):
-                    self.declared = int(match[1])
-        self.ends_mid_line = not line.endswith("\n")
+            while block := file.readlines(CHARACTERS_AT_ONCE):
+                for line in takewhile(lambda line: not _holds_data(line), block):
+                    if match := DECLARED_COUNT.search(line):
+                        self.declared = int(match[1])
+                self.ends_mid_line = not block[-1].endswith("\n")
+                yield number, block
+                number += len(block)
+
+    def __iter__(self) -> Iterator[tuple[int, str]]:
+        for first, block in self.blocks():
+            stripped = enumerate(map(str.strip, block), first)
+            yield from ((number, text) for number, text in stripped if not text.startswith("#"))
 
     def place(self, number: int) -> str:
         return f"{self.path}, line {number}"
@@ -107,7 +113,7 @@ def _is_keypoints(fields: list[str], after_image: bool) -> bool:
     Only the line's ends are looked at: keypoints are most of the file, and nsss has no use for them.
     """
     rest = fields[-1]
-    samples = [fields[0], rest.split(maxsplit=1)[0], rest.rsplit(maxsplit=1)[-1]]
+    samples = [fields[0], rest[:64].split()[0], rest[-64:].split()[-1]]
     has_one_word_name = len(fields) == 10 and samples[-1] == rest
     # Where an image's line was commented out its keypoints remain, and they start with no id.
     return not has_one_word_name and all(map(_is_number, samples)) and (after_image or "." in fields[0])
@@ -115,22 +121,23 @@ def _is_keypoints(fields: list[str], after_image: bool) -> bool:
 
 def read_cloud(path: Path) -> Cloud:
     lines = _Lines(path)
-    filled = (line for line in lines if line[1])
-    blocks = [np.empty((0, 7))]
-    while block := list(islice(filled, POINTS_AT_ONCE)):
+    tables = [np.empty((0, 7))]
+    for first, block in lines.blocks():
         try:
-            blocks.append(_point_table(text for _, text in block))
+            tables.append(_point_table(block))
         except ValueError:
-            number, text = next(line for line in block if not _is_point(line[1]))
-            raise lines.malformed(number, f"{POINT_LINE} with colours from 0 to 255", text) from None
-    table = np.concatenate(blocks)
-    del blocks
+            number, line = next(pair for pair in enumerate(block, first) if not _is_point(pair[1]))
+            raise lines.malformed(number, f"{POINT_LINE} with colours from 0 to 255", line.strip()) from None
+    table = np.concatenate(tables)
+    del tables
     cloud = cloud_by_id(path, table[:, 0], table[:, 1:4], table[:, 4:])
     return replace(cloud, warnings=cloud.warnings + lines.check_length(len(table), "points"))
 
 
-def _point_table(texts: Iterable[str]) -> np.ndarray:
-    table = np.loadtxt(texts, usecols=range(7), ndmin=2)
+def _point_table(block: list[str]) -> np.ndarray:
+    if not any(map(_holds_data, block)):
+        return np.empty((0, 7))
+    table = np.loadtxt(block, usecols=range(7), ndmin=2)
     if not ((table[:, 4:] >= 0) & (table[:, 4:] <= 255)).all():
         raise ValueError("colour out of range")
     return table
@@ -142,6 +149,10 @@ def _is_point(text: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def _holds_data(line: str) -> bool:
+    return line.lstrip()[:1] not in ("", "#")
 
 
 def _is_number(text: str) -> bool:

@@ -13,6 +13,17 @@ from nsss.capture.wording import refusal
 from nsss.limits import MAX_PHOTO_PIXELS, MAX_PHOTO_SIDE
 
 FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM", "AVIF"]
+# Pillow's decoders share no exception type.
+DECODER_ERRORS = (
+    OSError,
+    ValueError,
+    SyntaxError,
+    EOFError,
+    RuntimeError,
+    LookupError,
+    TypeError,
+    struct.error,
+)
 Turn = Image.Transpose
 # What shows the stored pixels upright, for each EXIF orientation.
 TURNS = {
@@ -83,7 +94,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             path,
             f"expected a picture ({', '.join(FORMATS)}), found other data. Convert, replace or delete it.",
         ) from None
-    except (OSError, ValueError, SyntaxError, EOFError, struct.error) as error:
+    except DECODER_ERRORS as error:
         raise refusal(path, f"cannot be read ({error}). Replace or delete it.") from None
 
 

@@ -48,6 +48,12 @@ class LensKeys:
         if not (width and height):
             scale = width / photo_size[0] or height / photo_size[1] or 1
             width, height = photo_size[0] * scale, photo_size[1] * scale
+        for key in ("fl_x", "fl_y", "cx", "cy"):
+            # JavaScript writes NaN as null, and a default in its place would be a silent guess.
+            if self.first(key)[1] is None and any(key in level for level in self.levels):
+                raise refusal(
+                    self.place, f'expected a number under "{key}", found null. Give one, or remove the key.'
+                )
         fx, fy = self.focal("x", width), self.focal("y", height)
         if fx is None and fy is None:
             raise refusal(
@@ -105,7 +111,7 @@ class LensKeys:
 
     def model(self) -> str:
         key, value = self.first("camera_model", "is_fisheye")
-        model = str(value).upper() if key == "camera_model" and value else "OPENCV"
+        model = str(value).strip().upper() if key == "camera_model" and value else "OPENCV"
         _, is_fisheye = self.first("is_fisheye")
         if is_fisheye not in (None, True, False):
             raise refusal(

@@ -142,7 +142,7 @@ def test_a_faulty_image_line_is_not_taken_for_missing_keypoints(tmp_path, text):
 
 
 def test_points_are_read_across_blocks(tmp_path, text, monkeypatch):
-    monkeypatch.setattr(colmap_text, "POINTS_AT_ONCE", 2)
+    monkeypatch.setattr(colmap_text, "CHARACTERS_AT_ONCE", 30)
     np.testing.assert_array_equal(read_capture(tmp_path).points, POINTS)
     edit(text / "points3D.txt", "255 0 7", "255 0 ?")
     assert_refused(tmp_path, "points3D.txt, line 4")

@@ -234,6 +234,14 @@ def test_a_photo_cut_short_is_refused(root, suffix, share):
     assert_refused(root, path.name, "delete it")
 
 
+@pytest.mark.skipif(".avif" not in Image.registered_extensions(), reason="this Pillow has no AVIF")
+def test_an_avif_photo_with_damaged_pixels_is_refused(root):
+    save(root / "a.avif", FLOOR)
+    header, marker, pixels = (root / "a.avif").read_bytes().partition(b"mdat")
+    (root / "a.avif").write_bytes(header + marker + b"\xff" * len(pixels))
+    assert_refused(root, "a.avif", "delete it")
+
+
 def test_floating_point_photos_are_refused(root):
     save(root / "images/a.tif", GREY / np.float32(255))
     assert_refused(root, "a.tif", "8 or 16 bits")

@@ -174,6 +174,11 @@ def test_mask_paths(tmp_path):
     assert whole.photo().mask.all()
 
 
+def test_a_file_without_a_focal_length_is_refused(tmp_path):
+    write(tmp_path)
+    assert_refused(tmp_path, "transforms.json", '"fl_x"', '"camera_angle_x"')
+
+
 def with_matrix(matrix):
     return {"frames": [{"file_path": "a.png", "transform_matrix": np.asarray(matrix).tolist()}]}
 
@@ -191,11 +196,11 @@ def with_matrix(matrix):
         (with_matrix(MATRIX.T), ["transpose"]),
         (with_matrix(MATRIX * [-1, 1, 1, 1]), ["mirrored"]),
         (with_matrix(MATRIX * [0, 0, 0, 1]), ["rotation"]),
-        ({"fl_x": None, "fl_y": None}, ['"fl_x"', '"camera_angle_x"']),
+        ({"fl_x": None}, ['"fl_x"', "null"]),
         ({"fl_x": "wide"}, ['"fl_x"', "'wide'"]),
         ({"fl_x": 10**400}, ['"fl_x"']),
         ({"fl_x": 0}, ["positive"]),
-        ({"fl_x": None, "camera_angle_x": 50}, ["radians", "found 50"]),
+        ({"frames": [frame(0, "a", camera_angle_x=50)]}, ["radians", "found 50"]),
         ({"w": 36, "h": 48}, ["48×36", "36×48"]),
         ({"camera_model": "EQUIRECTANGULAR"}, ["perspective views"]),
         ({"camera_model": "FISHEYE624"}, ["'FISHEYE624'", "OPENCV_FISHEYE"]),
