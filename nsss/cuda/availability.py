@@ -7,7 +7,6 @@ from pathlib import Path
 from nsss.cuda import runtime
 
 OLDEST_CUDA = 12
-OLDEST_ARCHITECTURE = 75  # Turing, which is also the oldest that CUDA 13 compiles for
 PCI_DEVICES = Path("/sys/bus/pci/devices")
 NVIDIA_VENDOR, DISPLAY_CLASS = "0x10de", "0x03"
 
@@ -55,7 +54,7 @@ def why_unavailable() -> str | None:
 
 def _why_kernels_fail() -> str | None:
     gpu = runtime.gpu()
-    if gpu.architecture < OLDEST_ARCHITECTURE:
+    if gpu.architecture < runtime.OLDEST_ARCHITECTURE:
         return f"the {gpu.name} is too old: nsss needs a GeForce 16 or 20 series card, a T4, or later"
 
     from nsss.cuda.scan import scan_rows

@@ -15,7 +15,7 @@ from unittest.mock import patch
 from cuda import pathfinder
 from numba import cuda
 
-from nsss.cuda.availability import OLDEST_ARCHITECTURE
+from nsss.cuda.runtime import OLDEST_ARCHITECTURE
 
 ENTRY = re.compile(r"\.entry\s+([\w$]+)")
 _PATCHING = threading.Lock()

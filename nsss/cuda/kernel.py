@@ -10,7 +10,7 @@ import numpy as np
 from numba.cuda import types
 
 from nsss.cuda import cache, compiler, runtime
-from nsss.primitives import Real
+from nsss.primitives import Real, flatten
 
 SCALARS = {int: types.int32, float: types.float32, Real: types.float32}
 
@@ -43,7 +43,7 @@ class Kernel:
 
     def launch(self, blocks: int, *arguments: Any) -> None:
         """Queue the kernel and return at once."""
-        values = [convert(leaf) for convert, leaf in zip(self._converters, _leaves(arguments), strict=True)]
+        values = [convert(leaf) for convert, leaf in zip(self._converters, flatten(arguments), strict=True)]
         if blocks:  # CuPy would round an empty grid up to one block
             self.load()((blocks,), (self.threads,), tuple(values))
 
@@ -74,15 +74,11 @@ def _type_of(hint: Any) -> Any:
     return types.BaseTuple.from_types(_types_of_members(hint), hint)
 
 
-def _leaves(tree: Any) -> list[Any]:
+def _leaves(members: Any) -> list[Any]:
     """Numba passes a tuple as its members, in order."""
-    leaves = []
-    for member in tree:
-        if isinstance(member, tuple | types.BaseTuple):
-            leaves += _leaves(member)
-        else:
-            leaves.append(member)
-    return leaves
+    return [
+        leaf for kind in members for leaf in (_leaves(kind) if isinstance(kind, types.BaseTuple) else [kind])
+    ]
 
 
 def _converter(parameter: Any) -> Callable[[Any], Any]:

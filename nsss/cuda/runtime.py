@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 Launch = Callable[[tuple[int, ...], tuple[int, ...], tuple[Any, ...]], None]  # grid, block, arguments
 
 DRIVER_LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+OLDEST_ARCHITECTURE = 75  # Turing, which is also the oldest that CUDA 13 compiles for
 SUCCESS, OUT_OF_MEMORY, NO_DEVICE = 0, 2, 100  # CUresult
 
 
