@@ -1,8 +1,8 @@
 """`nsss eval`: how close a model's renders are to the photos."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -24,13 +24,14 @@ def command(
 
     mixture = load(model)
     split, views = views_of(capture_of(model, data, max_size), split)
-    scores = score(mixture, views, device)
-    if as_json:
-        click.echo(json.dumps(asdict(scores) | {"split": split}, indent=2, allow_nan=False))
-    else:
-        click.echo(summary(scores.psnr, scores.ssim, len(scores.views), split, scores.components))
+    report = score(mixture, views, device).as_json(split=split)
+    click.echo(report if as_json else summary(json.loads(report)))
 
 
-def summary(psnr: float, ssim: float, views: int, split: str, components: int) -> str:
-    kind = {"test": "held-out ", "train": "training ", "all": ""}[split]
-    return f"PSNR {psnr:.2f} dB, SSIM {ssim:.4f} on {views:,} {kind}views, with {components:,} components"
+def summary(report: dict[str, Any]) -> str:
+    """One line from what `eval --json` prints, or from a run's metrics.json."""
+    kind = {"test": "held-out ", "train": "training ", "all": ""}[report["split"]]
+    return (
+        f"PSNR {report['psnr']:.2f} dB, SSIM {report['ssim']:.4f} on {len(report['views']):,} {kind}views, "
+        f"with {report['components']:,} components"
+    )

@@ -1,8 +1,10 @@
 """`nsss fit`: train a model of a capture."""
 
 import json
+import shlex
 import tomllib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -12,6 +14,7 @@ import click
 from nsss.errors import NsssError
 from nsss.train.config import Config, allowed
 
+from .console import tell
 from .eval import summary
 from .views import open_capture
 
@@ -59,10 +62,11 @@ def _assignment(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise NsssError(f"--set {text} has no value. Write --set KEY=VALUE.")
-    try:
+    with suppress(ValueError):
         return key, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
-        return key, value  # a bare word, such as gaussian
+    with suppress(ValueError):
+        return key, float(value)  # such as .01, which TOML forbids
+    return key, value  # a bare word, such as gaussian
 
 
 @click.command("fit")
@@ -125,32 +129,32 @@ def command(
     capture = open_capture(data)
     output = output or default_folder(capture, resume=resume)
     plan = make_plan(capture, config, output, init, resume=resume, overwrite=overwrite)
-    click.echo(_describe(plan, output), err=True)
+    tell(_describe(plan, output))
     try:
         with training_progress() as show:
             run(plan, show)
     except Stopped as stop:
-        click.echo(f"{stop} Run the same command with --resume to continue.", err=True)
+        again = shlex.join(["nsss", "fit", str(data), "-o", str(output), "--resume"])
+        tell(f"{stop} To continue: {again}")
         raise SystemExit(128 + stop.signal_number) from None
 
     folder = RunFolder(output)
     metrics = json.loads(folder.metrics.read_bytes())
-    click.echo(
-        summary(
-            metrics["psnr"], metrics["ssim"], len(metrics["views"]), metrics["split"], metrics["components"]
-        )
-    )
+    click.echo(summary(metrics))
     click.echo(f"Trained in {metrics['train_seconds']:,.1f} s. The model is {folder.model}")
 
 
 def _describe(plan: "Plan", output: Path) -> str:
     capture, config = plan.capture, plan.config
     largest = max((view.camera for view in capture.views), key=lambda camera: camera.width * camera.height)
-    resumed = f", resuming after step {plan.checkpoint.step:,}" if plan.checkpoint else ""
+    start = plan.init_path or (f"{len(capture.points):,} points" if len(capture.points) else "the photos")
+    if plan.checkpoint:
+        start = f"the checkpoint, after step {plan.checkpoint.step:,}"
     return (
         f"Capture  {len(capture.train):,} photos to train on and {len(capture.test):,} held out, "
-        f"at {largest.width}×{largest.height}; {len(capture.points):,} points\n"
+        f"at {largest.width}×{largest.height}\n"
+        f"Start    from {start}\n"
         f"Device   {config.device}\n"
         f"Preset   {config.preset}: {config.steps:,} steps, up to {config.components:,} components\n"
-        f"Output   {output}{resumed}"
+        f"Output   {output}"
     )

@@ -1,5 +1,6 @@
 """The entry point: finds the subcommand, and turns a user's mistake into one message."""
 
+import errno
 import importlib
 from typing import Any
 
@@ -8,7 +9,7 @@ import click
 from nsss import __version__
 from nsss.errors import NsssError
 
-from .console import show_library_messages
+from .console import set_up_console
 
 COMMANDS = ["fit", "render", "eval", "inspect", "export", "sample", "check"]
 
@@ -33,11 +34,14 @@ class Commands(click.Group):
             raise  # click ends quietly on this one
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(f"{place}{error.strerror or error}") from error
+            cure = (
+                "Make room there." if error.errno == errno.ENOSPC else "Check the path and its permissions."
+            )
+            raise click.ClickException(f"{place}{error.strerror or error}. {cure}") from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="nsss")
 def main() -> None:
     """Turn photos into a 3D scene of signed Student's t components."""
-    show_library_messages()
+    set_up_console()

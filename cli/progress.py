@@ -3,13 +3,14 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, TypeVar
 
-import click
 from rich import progress
 from rich.console import Console
+
+from .console import tell
 
 if TYPE_CHECKING:
     from nsss.train.fit import Progress
@@ -34,9 +35,7 @@ def training_progress() -> Iterator[Callable[["Progress"], None]]:
     bar = progress.Progress(*columns, console=console, auto_refresh=False)
     task = bar.add_task("Loading", total=None)
     pause = SECONDS_PER_REFRESH if console.is_terminal else SECONDS_PER_LINE
-    recent: deque[tuple[float, int]] = deque(
-        maxlen=max(round(SECONDS_PER_LINE / pause), 2)
-    )  # times and steps
+    recent: deque[tuple[float, int]] = deque(maxlen=round(SECONDS_PER_LINE / pause) + 1)  # times and steps
 
     def show(now: "Progress") -> None:
         clock = time.monotonic()
@@ -49,9 +48,16 @@ def training_progress() -> Iterator[Callable[["Progress"], None]]:
             left = (clock - earlier) / (now.step - earlier_step) * (now.steps - now.step)
             text += f"  {timedelta(seconds=round(left))} left"
         if console.is_terminal:
-            bar.update(task, description=text, completed=now.step, total=now.steps, refresh=True)
+            with suppress(OSError):
+                bar.update(task, description=text, completed=now.step, total=now.steps, refresh=True)
         else:
-            click.echo(text, err=True)
+            tell(text)
 
-    with bar if console.is_terminal else nullcontext():
+    if console.is_terminal:
+        bar.start()
+    try:
         yield show
+    finally:
+        if console.is_terminal:
+            with suppress(OSError):  # the terminal may have been closed
+                bar.stop()

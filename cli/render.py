@@ -26,8 +26,9 @@ def command(
 
     MODEL is a run folder or a model file. Each picture is OUT/<its photo's name>.png.
     """
-    from nsss.evaluate.pictures import save_renders
+    from nsss.evaluate.pictures import is_render, save_renders
     from nsss.model import load
+    from nsss.train.run_folder import check_outside
 
     from .progress import counted
 
@@ -35,7 +36,9 @@ def command(
     _, views = views_of(capture, split)
     if output.suffix.lower() in (".mp4", ".png", ".jpg") or output.is_file():
         raise NsssError(f"{output} names a file, but render writes a folder of pictures. Give -o a folder.")
-    if any(capture.holds(output / view.output_name) for view in views):
-        raise NsssError(f"{output} lies inside the capture, which nsss leaves alone. Give -o another folder.")
+    for path in (output / view.output_name for view in views):
+        check_outside(capture, path.parent)
+        if path.exists() and not is_render(path):
+            raise NsssError(f"{path} is no render by nsss, and would be replaced. Give -o another folder.")
     save_renders(mixture, counted(views, "Rendering"), output, device)
     click.echo(f"Wrote {len(views):,} pictures to {output}")

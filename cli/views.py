@@ -57,6 +57,8 @@ def capture_of(model: Path, data: Path | None, max_size: int | None) -> "Capture
         return open_capture(data, max_size=max_size)
     if data is None and not run.data.exists():
         raise NsssError(f"{model} was trained on {run.data}, which is gone. Name its new place with --data.")
+    if not folder.metrics.exists():
+        logging.getLogger("nsss").warning("The run in %s has not finished.", folder.path)
     holdout = 8 if run.config.holdout is None else run.config.holdout
     return open_capture(data or run.data, holdout, run.config.max_size if max_size is None else max_size)
 

@@ -14,7 +14,8 @@ MAX_PSNR = 100.0  # for identical pictures, since JSON has no infinity
 
 
 def to_8_bit(image: Array) -> np.ndarray:
-    levels = on_host(image).clip(0, 1)
+    levels = np.fmax(on_host(image), 0)  # unlike clip, it turns the NaN of an overflowed pixel black
+    np.minimum(levels, 1, out=levels)
     levels *= 255
     return np.rint(levels, out=levels).astype(np.uint8)
 
@@ -35,6 +36,5 @@ def ssim(render: np.ndarray, photo: Photo) -> float:
     height, width, _ = render.shape
     planes = np.zeros((3, height, width + -width % LANES), np.float32)
     np.multiply(render.transpose(2, 0, 1), np.float32(1 / 255), out=planes[..., :width])
-    return min(
-        1 - mean_loss(planes, np.empty_like(planes), photo, np.zeros(3, np.float32), 1.0, Buffers()), 1.0
-    )
+    loss = mean_loss(planes, np.empty_like(planes), photo, np.zeros(3, np.float32), 1.0, Buffers())
+    return min(1 - loss, 1.0)

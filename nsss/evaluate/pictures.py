@@ -7,13 +7,23 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from nsss.capture import View
 from nsss.evaluate.metrics import to_8_bit
 from nsss.files.atomic import replacing
 from nsss.model import Mixture
 from nsss.rendering import Renderer
+
+SOFTWARE = "nsss"  # in each picture's metadata, so that a render can be told from a photo
+
+
+def is_render(path: Path) -> bool:
+    try:
+        with PngImagePlugin.PngImageFile(path) as picture:
+            return picture.info.get("Software") == SOFTWARE
+    except (OSError, SyntaxError, ValueError):  # Pillow's ways to say that it is no PNG
+        return False
 
 
 def save_renders(model: Mixture, views: Iterable[View], folder: Path, device: str | None = None) -> None:
@@ -31,5 +41,7 @@ def save_renders(model: Mixture, views: Iterable[View], folder: Path, device: st
 
 def _save(pixels: np.ndarray, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
+    metadata = PngImagePlugin.PngInfo()
+    metadata.add_text("Software", SOFTWARE)
     with replacing(path) as file:
-        Image.fromarray(pixels).save(file, "PNG", compress_level=1)
+        Image.fromarray(pixels).save(file, "PNG", compress_level=1, pnginfo=metadata)

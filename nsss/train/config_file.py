@@ -19,18 +19,24 @@ class ConfigFile:
     init: Path | None = None  # the model that the run started from
 
 
+def belongs_to_a_run(path: Path) -> bool:
+    """A user's own file of settings names no source, and nor does another program's config.toml."""
+    return path.is_file() and b"[source]" in path.read_bytes()
+
+
 def read_config_file(path: Path) -> ConfigFile:
     """Relative paths under [source] start from the file's folder."""
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise NsssError(f"{path} cannot be read: {error.strerror}. Give --config a TOML file.") from None
     except ValueError as error:
         raise NsssError(
             f"{path} is not TOML in UTF-8: {error}. Write lines such as `steps = 2000`."
         ) from None
     source = values.pop("source", {})
-    if not (
-        isinstance(source, dict) and all(k in ("data", "init") and type(v) is str for k, v in source.items())
-    ):
+    is_table = isinstance(source, dict)
+    if not (is_table and all(key in ("data", "init") and isinstance(source[key], str) for key in source)):
         raise NsssError(f"{path}: [source] may hold only the paths `data` and `init`. Put settings above it.")
     try:
         return ConfigFile(Config.of(values), **{key: path.parent / value for key, value in source.items()})

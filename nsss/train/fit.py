@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from nsss.capture import Capture, load_photos
@@ -15,7 +15,7 @@ from nsss.train.checkpoint import load_state
 from nsss.train.config import Config
 from nsss.train.memory import check_memory
 from nsss.train.plan import Plan, make_plan
-from nsss.train.recorder import Recorder, write_metrics
+from nsss.train.recorder import Recorder
 from nsss.train.signals import Stopped, deferred_signals
 from nsss.train.state import empty_tables, first_state
 from nsss.train.trainer import Trainer
@@ -49,41 +49,57 @@ def fit(
 
     With `output`, keep a run folder there as `nsss fit` does, with checkpoints that `resume` continues.
     """
-    return run(
-        make_plan(capture, config or Config(), output, init, resume=resume, overwrite=overwrite), on_step
-    )
+    plan = make_plan(capture, config or Config(), output, init, resume=resume, overwrite=overwrite)
+    return run(plan, on_step or (lambda _: None))
 
 
-def run(plan: Plan, on_step: Callable[[Progress], object] | None = None) -> Mixture:
+def run(plan: Plan, on_step: Callable[[Progress], object]) -> Mixture:
+    check_memory(plan.capture, plan.config)
+    if plan.folder:
+        with plan.folder.claimed():
+            # Another run may have come and gone since the plan was made.
+            plan.folder.check_usable(plan.capture, resume=plan.resume, overwrite=plan.overwrite)
+            recorder = Recorder(plan.folder, plan)
+            model, seconds = _train_recorded(plan, recorder, on_step)
+            recorder.write_metrics(model, seconds)  # in the memory that the trainer has given back
+            return model
     trainer = _prepare(plan)
-    if plan.folder is None:
-        _train(trainer, on_step)
-        return trainer.model()
+    for progress, _ in _steps(trainer):
+        on_step(progress)
+    return trainer.model()
 
-    recorder = Recorder(plan.folder, plan, trainer)
-    with plan.folder.locked():
-        with deferred_signals() as signals:
-            recorder.begin()
-            try:
-                _train(trainer, on_step, recorder, signals)
-                model = trainer.model()
-            except MemoryError as error:
-                recorder.save_checkpoint()
-                raise NsssError(
-                    f"Memory ran out after step {trainer.state.step:,}, and a checkpoint was saved. "
-                    "Free some and continue with --resume, "
-                    "or start again with a lower --components or --max-size."
-                ) from error
-            recorder.save(model)
-        seconds = trainer.state.seconds
-        del trainer, recorder  # scoring needs some of their memory
-        write_metrics(plan.folder, plan, model, seconds)
-    return model
+
+def _train_recorded(
+    plan: Plan, recorder: Recorder, on_step: Callable[[Progress], object]
+) -> tuple[Mixture, float]:
+    """The saved model, and the seconds spent training it."""
+    trainer, folder = _prepare(plan), recorder.folder
+    with deferred_signals() as signals:
+        recorder.begin(trainer.state)
+        try:
+            for progress, loss_is_new in _steps(trainer):
+                if loss_is_new:
+                    recorder.record(trainer, progress.loss)
+                # Before on_step, whose terminal may be what has just gone.
+                if signals and progress.step < progress.steps:
+                    recorder.save_unfinished(trainer)
+                    raise Stopped(progress.step, folder.path, signals[0])
+                on_step(progress)
+            model = trainer.model()
+        except MemoryError as error:
+            recorder.save_unfinished(trainer)
+            elsewhere = " (--device cpu works too)" if plan.config.device == "cuda" else ""
+            raise NsssError(
+                f"Memory ran out after step {trainer.state.step:,}, and {folder.checkpoint} was saved. "
+                f"Free some and continue with --resume{elsewhere}, "
+                "or start again with a lower --components or --max-size."
+            ) from error
+        recorder.save_finished(model, trainer.state)
+    return model, trainer.state.seconds
 
 
 def _prepare(plan: Plan) -> Trainer:
     capture, config, backend = plan.capture, plan.config, open_backend(plan.config.device)
-    check_memory(capture, config, backend)
     photos = load_photos(capture.train)
     if not any(photo.counted_pixels for photo in photos):
         raise NsssError(
@@ -104,30 +120,17 @@ def _prepare(plan: Plan) -> Trainer:
     return Trainer(backend, config, state, cameras, photos)
 
 
-def _train(
-    trainer: Trainer,
-    on_step: Callable[[Progress], object] | None,
-    recorder: Recorder | None = None,
-    signals: list[int] | None = None,
-) -> None:
-    state, steps, loss = trainer.state, trainer.config.steps, None
+def _steps(trainer: Trainer) -> Iterator[tuple[Progress, bool]]:
+    """Take the remaining steps. After each, yield the progress and whether its loss has just been read."""
+    state, steps = trainer.state, trainer.config.steps
+    first_step = state.step + 1
     while state.step < steps:
         started = time.perf_counter()
         trainer.step()
-        reading = loss is None or state.step % LOSS_INTERVAL == 0 or state.step == steps or bool(signals)
-        if loss is None or reading:
+        loss_is_new = state.step in (first_step, steps) or state.step % LOSS_INTERVAL == 0
+        if loss_is_new:
             loss = trainer.backend.take_loss()
         state.seconds += time.perf_counter() - started
-
         if not math.isfinite(loss):
             raise NsssError(f"Training diverged: the loss is {loss} at step {state.step:,}. Lower the rates.")
-        if recorder and reading:
-            recorder.record(loss)
-        if on_step:
-            on_step(Progress(state.step, steps, loss, state.count, state.seconds, trainer.model))
-        if recorder and signals and state.step < steps:
-            recorder.save_checkpoint()
-            message = (
-                f"Stopped at step {state.step:,} of {steps:,}, with a checkpoint in {recorder.folder.path}."
-            )
-            raise Stopped(message, signals[0])
+        yield Progress(state.step, steps, loss, state.count, state.seconds, trainer.model), loss_is_new

@@ -1,5 +1,6 @@
 """log.csv, which grows as the run goes."""
 
+import os
 from pathlib import Path
 
 from nsss.files.atomic import replacing
@@ -20,6 +21,11 @@ def start_log(path: Path, step: int) -> None:
 def append_row(
     path: Path, step: int, seconds: float, loss: float, components: int, psnr: float | None
 ) -> None:
-    with path.open("ab") as file:
-        score = "" if psnr is None else f"{psnr:.3f}"
-        file.write(f"{step},{seconds:.3f},{loss:.6f},{components},{score}\n".encode())
+    score = "" if psnr is None else f"{psnr:.3f}"
+    size = path.stat().st_size
+    try:
+        with path.open("ab") as file:
+            file.write(f"{step},{seconds:.3f},{loss:.6f},{components},{score}\n".encode())
+    except OSError:
+        os.truncate(path, size)  # a full disk may have taken half of the row
+        raise

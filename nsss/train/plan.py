@@ -2,7 +2,7 @@
 
 import logging
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from nsss.capture import Capture
@@ -11,6 +11,7 @@ from nsss.files.model_file import find_model
 from nsss.model import Mixture, load
 from nsss.train.checkpoint import Checkpoint, fingerprint, read_checkpoint
 from nsss.train.config import Config
+from nsss.train.config_file import ConfigFile
 from nsss.train.presets import complete
 from nsss.train.run_folder import RunFolder
 
@@ -40,24 +41,27 @@ def make_plan(
 ) -> Plan:
     if resume and (overwrite or output is None):
         raise NsssError("--resume continues the run in an output folder, and does not go with --overwrite.")
-    folder, checkpoint = None if output is None else RunFolder(Path(output)), None
+    folder = None if output is None else RunFolder(Path(output))
+    init_path = None if init is None or isinstance(init, Mixture) else Path(init)
+    checkpoint = None
     if folder:
         folder.check_usable(capture, resume=resume, overwrite=overwrite)
     if folder and resume:
-        remembered = folder.remembered()
-        init = remembered.init if init is None and remembered else init
+        earlier = folder.remembered() or ConfigFile(Config())
         if folder.checkpoint.exists():
             checkpoint = read_checkpoint(folder.checkpoint)
-            config = _continued(config, checkpoint)
+            config, init_path = _continued(config, checkpoint), _same_start(init_path, earlier, folder)
         else:
             logging.getLogger(__name__).warning(
                 "%s has no checkpoint: starting from the beginning.", folder.path
             )
-            config = config.over(replace(remembered.config, device="auto")) if remembered else config
+            if config.preset in (None, earlier.config.preset):  # else its settings would hide the new preset
+                config = config.over(earlier.config)
+            init_path = earlier.init if init is None else init_path
 
-    init_path = None if init is None or isinstance(init, Mixture) else Path(init)
-    model = None if checkpoint else _starting_model(init, folder)
-
+    model = init if isinstance(init, Mixture) else None
+    if init_path and not checkpoint:
+        model = _starting_model(init_path, folder)
     config = complete(config, capture, model)
     capture = capture.split(config.holdout).shrunk(config.max_size)
     if checkpoint and checkpoint.cameras != fingerprint(capture):
@@ -74,16 +78,21 @@ def _continued(asked: Config, checkpoint: Checkpoint) -> Config:
         if name not in MAY_CHANGE_ON_RESUME and value != (before := getattr(checkpoint.config, name)):
             raise NsssError(
                 f"{checkpoint.path} was trained with {name} = {before}, so --resume cannot make it {value}. "
-                "Leave that out or, once the run has finished, carry it further with --init."
+                f"Leave that out, or start a new run from its model with --init {checkpoint.path.parent}."
             )
     return asked.over(checkpoint.config)
 
 
-def _starting_model(
-    init: Mixture | str | os.PathLike[str] | None, folder: RunFolder | None
-) -> Mixture | None:
-    if init is None or isinstance(init, Mixture):
-        return init
+def _same_start(asked: Path | None, earlier: ConfigFile, folder: RunFolder) -> Path | None:
+    if asked and not (earlier.init and earlier.init.resolve() == asked.resolve()):
+        raise NsssError(
+            f"The run in {folder.path} did not start from {asked}. "
+            "Leave out --init to resume it, or leave out --resume and give -o another folder."
+        )
+    return earlier.init
+
+
+def _starting_model(init: Path, folder: RunFolder | None) -> Mixture:
     if folder and find_model(init).resolve() == folder.model.resolve():
         raise NsssError(
             f"--init starts a new run, which would replace {folder.model}. Give -o another folder."

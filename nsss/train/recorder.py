@@ -1,98 +1,121 @@
 """Keep a run's folder up to date while it trains."""
 
 import logging
+import shutil
 import time
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from statistics import fmean
 
-from nsss.capture import load_photos
-from nsss.evaluate.scores import score, score_image
+from nsss.errors import NsssError
+from nsss.evaluate.scores import scorable, score_image, score_photos
+from nsss.files.atomic import replacing
 from nsss.model import Mixture
 from nsss.train.checkpoint import fingerprint, save_checkpoint
 from nsss.train.config_file import ConfigFile, write_config_file
 from nsss.train.frame import spread_out
 from nsss.train.log import append_row, start_log
+from nsss.train.memory import disk_bytes, spelled_size
 from nsss.train.plan import Plan
 from nsss.train.run_folder import RunFolder
+from nsss.train.state import State
 from nsss.train.trainer import Trainer
 
 WATCHED_VIEWS = 8  # held-out views scored during the run; the end scores them all
 SCORES_PER_RUN = 10
 MAX_CHECKPOINT_SHARE = 0.05  # of the run's time, however large the model or slow the disk
 
+logger = logging.getLogger(__name__)
+
 
 class Recorder:
-    def __init__(self, folder: RunFolder, plan: Plan, trainer: Trainer) -> None:
-        self.folder, self.plan, self.trainer = folder, plan, trainer
-        views = list(spread_out(plan.capture.test, WATCHED_VIEWS))
-        self._watched = [
-            pair for pair in zip(views, load_photos(views), strict=True) if pair[1].counted_pixels
-        ]
+    def __init__(self, folder: RunFolder, plan: Plan) -> None:
+        self.folder, self._plan, self._config = folder, plan, plan.config
+        self._held_out = list(scorable(plan.capture.test))  # an unreadable photo shows now, not at the end
         self._cameras = fingerprint(plan.capture)
-        self._next_checkpoint = time.monotonic() + plan.config.checkpoint_seconds
-        self._logged_step = trainer.state.step
+        self._next_checkpoint = 0.0
+        self._scores_taken = 0
         self._warned = False
 
-    def begin(self) -> None:
-        plan = self.plan
-        # The folder was checked before the photos were loaded, and another run may have taken it since.
-        self.folder.check_usable(plan.capture, resume=plan.resume, overwrite=plan.overwrite)
-        for path in self.folder.files() if plan.overwrite else ():
+    def begin(self, state: State) -> None:
+        folder, plan, config = self.folder, self._plan, self._config
+        for path in folder.files() if plan.overwrite else ():
             path.unlink()
-        write_config_file(self.folder.config, ConfigFile(plan.config, plan.capture.root, plan.init_path))
-        start_log(self.folder.log, self.trainer.state.step)
+        write_config_file(folder.config, ConfigFile(config, plan.capture.root, plan.init_path))
+        start_log(folder.log, state.step)
+        if (free := shutil.disk_usage(folder.path).free) < (needed := disk_bytes(config)):
+            sizes = spelled_size(free), spelled_size(needed)
+            logger.warning("%s has %s free, and this run may need %s. Make room there.", folder.path, *sizes)
+        self._scores_taken = self._scores_due(state)
+        self._next_checkpoint = time.monotonic() + config.checkpoint_seconds
 
-    def record(self, loss: float) -> None:
+    def record(self, trainer: Trainer, loss: float) -> None:
         """Add a row to the log, and save a checkpoint if one is due."""
-        state, steps = self.trainer.state, self.plan.config.steps
-        due = state.step * SCORES_PER_RUN // steps > self._logged_step * SCORES_PER_RUN // steps
-        psnr = self._held_out_psnr() if due and self._watched else None
-        self._logged_step = state.step
-        try:
+        state, psnr = trainer.state, None
+        if self._held_out and self._scores_due(state) > self._scores_taken:
+            psnr, self._scores_taken = self._held_out_psnr(trainer), self._scores_due(state)
+        with self._dispensable():
             append_row(self.folder.log, state.step, state.seconds, loss, state.count, psnr)
-            if time.monotonic() >= self._next_checkpoint and state.step < steps:
-                self.save_checkpoint()
-        except OSError as error:  # the disk may have room again by the time that it matters
-            self._warn(error)
-
-    def save_checkpoint(self) -> None:
-        started = time.monotonic()
-        try:
-            save_checkpoint(self.folder.checkpoint, self.trainer.state, self.plan.config, self._cameras)
-        finally:
-            pause = self.plan.config.checkpoint_seconds
+        if time.monotonic() >= self._next_checkpoint and state.step < self._config.steps:
+            started, pause = time.monotonic(), self._config.checkpoint_seconds
+            with self._dispensable():
+                self._save_checkpoint(state)
             taken = time.monotonic() - started
             self._next_checkpoint = time.monotonic() + (pause and max(pause, taken / MAX_CHECKPOINT_SHARE))
 
-    def save(self, model: Mixture) -> None:
-        """The model is what the run was for, so a disk with room for just one file gets that one."""
-        try:
-            model.save(self.folder.model)
-        finally:
-            try:
-                self.save_checkpoint()
-            except OSError as error:
-                self._warn(error)
+    def save_unfinished(self, trainer: Trainer) -> None:
+        """The checkpoint and, if there is room for it, the model so far, to look at or to start from."""
+        with self._essential():
+            self._save_checkpoint(trainer.state)
+        with self._dispensable(), suppress(MemoryError):
+            trainer.model().save(self.folder.model)
 
-    def _held_out_psnr(self) -> float:
-        background = self.plan.config.background
+    def save_finished(self, model: Mixture, state: State) -> None:
+        """The model is what the run was for, so a disk with room for just one file gets that one."""
+        with self._essential():
+            try:
+                model.save(self.folder.model)
+            finally:
+                with self._dispensable():
+                    self._save_checkpoint(state)
+
+    def write_metrics(self, model: Mixture, seconds: float) -> None:
+        """Scores on the held-out views or, if there are none, on the training views."""
+        config = self._config
+        scores = score_photos(model, self._held_out or scorable(self._plan.capture.train), config.device)
+        split = "test" if self._held_out else "train"
+        text = scores.as_json(split=split, steps=config.steps, train_seconds=seconds, device=config.device)
+        with self._essential(), replacing(self.folder.metrics) as file:
+            file.write(text.encode() + b"\n")
+
+    def _save_checkpoint(self, state: State) -> None:
+        save_checkpoint(self.folder.checkpoint, state, self._config, self._cameras)
+
+    def _scores_due(self, state: State) -> int:
+        return state.step * SCORES_PER_RUN // self._config.steps
+
+    def _held_out_psnr(self, trainer: Trainer) -> float:
         return fmean(
-            score_image(view.name, self.trainer.render(view.camera), photo, background).psnr
-            for view, photo in self._watched
+            score_image(view.name, trainer.render(view.camera), photo, self._config.background).psnr
+            for view, photo in spread_out(self._held_out, WATCHED_VIEWS)
         )
 
-    def _warn(self, error: OSError) -> None:
-        if not self._warned:
+    @contextmanager
+    def _dispensable(self) -> Iterator[None]:
+        """A failed write does not stop the run: the disk may have room again by the time that it matters."""
+        try:
+            yield
+        except OSError as error:
+            if not self._warned:
+                logger.warning("Cannot write to %s: %s. Make room there.", self.folder.path, error.strerror)
             self._warned = True
-            logging.getLogger(__name__).warning(
-                "Cannot write to %s: %s. Make room there.", self.folder.path, error.strerror
-            )
 
-
-def write_metrics(folder: RunFolder, plan: Plan, model: Mixture, seconds: float) -> None:
-    """Scores on the held-out views or, if there are none, on the training views."""
-    split, views = ("test", plan.capture.test) if plan.capture.test else ("train", plan.capture.train)
-    scores = asdict(score(model, views, plan.config.device)) | {"split": split}
-    folder.write_metrics(
-        scores | {"steps": plan.config.steps, "train_seconds": seconds, "device": plan.config.device}
-    )
+    @contextmanager
+    def _essential(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise NsssError(
+                f"{error.filename or self.folder.path} could not be saved: {error.strerror}. "
+                "Make room there, and --resume will continue from the last checkpoint."
+            ) from error

@@ -1,21 +1,18 @@
 """A run's folder: where it goes, and the rule that nothing of the user's is overwritten unasked."""
 
 import itertools
-import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from nsss.capture import Capture
 from nsss.errors import NsssError
-from nsss.files.atomic import replacing
 from nsss.files.model_file import MODEL_NAME
-from nsss.train.config_file import ConfigFile, read_config_file
+from nsss.train.config_file import ConfigFile, belongs_to_a_run, read_config_file
 
 
 @dataclass(frozen=True)
@@ -49,41 +46,37 @@ class RunFolder:
 
     def files(self) -> list[Path]:
         """Those of a run's files that are there, with the one that says "finished" first."""
-        return [
-            path
-            for path in (self.metrics, self.model, self.checkpoint, self.log, self.config)
-            if path.exists()
-        ]
+        return list(filter(Path.exists, (self.metrics, self.model, self.checkpoint, self.log, self.config)))
 
     def remembered(self) -> ConfigFile | None:
-        """What the run that is here was trained on, and how. A user's own config.toml names no capture."""
-        contents = read_config_file(self.config) if self.config.is_file() else None
-        return contents if contents and contents.data else None
+        """What the run that is here was trained on, and how."""
+        return read_config_file(self.config) if belongs_to_a_run(self.config) else None
 
     def check_usable(self, capture: Capture, *, resume: bool, overwrite: bool) -> None:
-        if capture.holds(self.path):
-            raise NsssError(
-                f"{self.path} lies inside the capture, which nsss leaves alone. Give -o another folder."
-            )
-        existing = next(
-            place for place in (self.path, *self.path.absolute().parents) if os.path.lexists(place)
-        )
+        check_outside(capture, self.path)
+        existing = next(filter(os.path.lexists, self._path_and_parents()))
         if not (existing.is_dir() and os.access(existing, os.W_OK)):
             raise NsssError(f"{existing} is not a folder that you can write to. Give -o another place.")
-        if overwrite or not self.files():
+        if self.config.exists() and not belongs_to_a_run(self.config):
+            raise NsssError(
+                f"{self.config} was not written by a run, and a run would replace it. "
+                "Rename it, or give -o another folder."
+            )
+        unfinished = self.config.exists() and not self.metrics.exists()
+        if overwrite or not self.files() or (resume and (unfinished or self.checkpoint.exists())):
             return
-        if resume and (self.checkpoint.exists() or (self.remembered() and not self.model.exists())):
-            return
-        advice = "" if resume else "continue it with --resume, "
+        advice = "continue it with --resume, " if unfinished else ""
         raise NsssError(
             f"{self.path} already holds {self.files()[0].name}. "
             f"Give -o another folder, {advice}or replace the run with --overwrite."
         )
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Create the folder, and keep other runs out of it. The lock cannot outlive the process."""
+    def claimed(self) -> Iterator[None]:
+        """Create the folder and keep other runs out of it. If nothing gets written, no trace is left."""
+        created = [place for place in self._path_and_parents() if not place.exists()]
         self.path.mkdir(parents=True, exist_ok=True)
+        # The system holds the lock for the process, so a file left by a killed run blocks nothing.
         lock = FileLock(self.path / ".lock", blocking=False)
         try:
             lock.acquire()
@@ -94,25 +87,34 @@ class RunFolder:
         try:
             yield
         finally:
+            with suppress(OSError):  # Windows removes it on release
+                Path(lock.lock_file).unlink()
             lock.release()
+            with suppress(OSError):  # only empty folders can go
+                for place in created:
+                    place.rmdir()
 
-    def write_metrics(self, metrics: dict[str, Any]) -> None:
-        with replacing(self.metrics) as file:
-            file.write(json.dumps(metrics, indent=2, allow_nan=False).encode() + b"\n")
+    def _path_and_parents(self) -> list[Path]:
+        return [self.path, *self.path.absolute().parents]
+
+
+def check_outside(capture: Capture, output: Path) -> None:
+    if capture.holds(output):
+        raise NsssError(f"{output} lies inside the capture, which nsss leaves alone. Give -o another folder.")
 
 
 def default_folder(capture: Capture, *, resume: bool) -> Path:
     """The first free one of runs/NAME, runs/NAME-2 and so on or, to resume, the capture's latest run."""
     folder = capture.folder.resolve()
     runs = folder.parent / "runs" if capture.holds(Path("runs")) else Path("runs")
+    if resume and runs.is_dir():
+        namesakes = [RunFolder(path) for path in runs.iterdir() if path.name.startswith(folder.name)]
+        if own := [run for run in namesakes if _was_trained_on(run, capture)]:
+            return max(own, key=lambda run: run.config.stat().st_mtime_ns).path
     names = (folder.name if number == 1 else f"{folder.name}-{number}" for number in itertools.count(1))
-    free = next(
-        runs / name
-        for name in names
-        if not os.path.lexists(runs / name) or not RunFolder(runs / name).files()
-    )
-    if not resume or not runs.is_dir():
-        return free
-    others = [RunFolder(path) for path in runs.iterdir() if path.name.startswith(folder.name)]
-    own = [run for run in others if (known := run.remembered()) and known.data == capture.root]
-    return max(own, key=lambda run: run.config.stat().st_mtime_ns).path if own else free
+    return next(runs / name for name in names if not os.path.lexists(runs / name))
+
+
+def _was_trained_on(run: RunFolder, capture: Capture) -> bool:
+    known = run.remembered()
+    return bool(known and known.data and known.data.resolve() == capture.root.resolve())

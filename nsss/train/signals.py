@@ -4,14 +4,15 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from types import FrameType
 
 
 class Stopped(KeyboardInterrupt):
     """A signal ended the run, and a checkpoint was saved."""
 
-    def __init__(self, message: str, signal_number: int) -> None:
-        super().__init__(message)
+    def __init__(self, step: int, folder: Path, signal_number: int) -> None:
+        super().__init__(f"Stopped after step {step:,}, with a checkpoint in {folder}.")
         self.signal_number = signal_number
 
 
