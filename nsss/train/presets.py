@@ -81,9 +81,12 @@ def _recipe(steps: int) -> Config:
     ).over(PAPER)
 
 
-def _continuing(model: Mixture, recipe: Config) -> Config:
+def _continuing(model: Mixture, recipe: Config, steps: int) -> Config:
     """Draw a finished model as it was drawn, and refine it where a fresh start would shake it apart."""
     drawn = model.settings
+    # Adam's first steps move every parameter by its whole rate, and a short run has no time to recover.
+    caution = min(math.sqrt(steps / 10_000), 1.0)
+    recipe = replace(recipe, **{k: v * caution for k, v in recipe.given().items() if k.endswith("_rate")})
     return Config(
         cutoff=drawn.cutoff,
         blur=drawn.blur,
@@ -108,5 +111,5 @@ def complete(config: Config, capture: Capture, init: Mixture | None = None) -> C
     budget = min(SIZES[preset].components, max(round(pixels // PIXELS_PER_COMPONENT[preset], -3), 5_000))
     recipe = PAPER if preset == "paper" else _recipe(sized.steps)
     if init is not None:
-        budget, recipe = max(budget, len(init)), _continuing(init, recipe)
+        budget, recipe = max(budget, len(init)), _continuing(init, recipe, sized.steps)
     return replace(sized, components=config.components or budget).over(recipe)
