@@ -11,6 +11,7 @@ from nsss.train.frame import spread_out, without_strays
 SOURCE_VIEWS, NEIGHBOURS, DEPTHS = 48, 6, 48
 DEPTH_RANGE = (0.3, 3.0)  # times the distance to what the cameras look at
 MAX_DISAGREEMENT = 90  # summed over four 8-bit channels: an occluded view costs no more than this
+UNSEEN_DISAGREEMENT = 72  # any less, and rays would rather end where no other photo looks
 
 
 def viewing_distance(cameras: Sequence[Camera]) -> float:
@@ -63,4 +64,4 @@ def _disagreement(candidates: np.ndarray, expected: np.ndarray, camera: Camera, 
     seen &= found[:, 3] != IGNORED
     shape = candidates.shape[:2]
     errors = np.abs(found.reshape(*shape, 4).astype(np.int16) - expected[:, None]).sum(axis=2)
-    return np.where(seen.reshape(shape), np.minimum(errors, MAX_DISAGREEMENT), MAX_DISAGREEMENT / 2)
+    return np.where(seen.reshape(shape), np.minimum(errors, MAX_DISAGREEMENT), UNSEEN_DISAGREEMENT)
