@@ -31,6 +31,7 @@ def counted(items: Sequence[Item], description: str) -> Iterable[Item]:
 def training_progress() -> Iterator[Callable[["Progress"], None]]:
     """Yields the trainer's `on_step`. It draws from the trainer's thread, so no other competes with it."""
     console = Console(stderr=True)
+    console.width -= len("^C ")  # or its echo would wrap, and the bar be drawn twice
     columns = progress.BarColumn(bar_width=None), progress.TextColumn("{task.description}")
     bar = progress.Progress(*columns, console=console, auto_refresh=False)
     task = bar.add_task("Loading", total=None)

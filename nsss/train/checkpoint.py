@@ -119,11 +119,10 @@ def _read_header(archive: zipfile.ZipFile, path: Path) -> Checkpoint:
     x, y, z = map(float, header["frame"]["centre"])
     frame = Frame((x, y, z), float(header["frame"]["scale"]), float(header["frame"]["near"]))
     count, step, seconds = int(header["count"]), int(header["step"]), float(header["seconds"])
-    if not all(abs(number) <= MAX_COORDINATE for number in (x, y, z, frame.scale, frame.near, seconds)):
+    in_range = all(abs(number) <= MAX_COORDINATE for number in (x, y, z, frame.scale, frame.near, seconds))
+    if not (in_range and frame.scale >= 1 / MAX_COORDINATE and frame.near > 0):
         raise ValueError("its header holds an impossible number")
-    if not (
-        0 < count <= config.components and 0 <= step <= config.steps and min(frame.scale, frame.near) > 0
-    ):
+    if not (0 < count <= config.components and 0 <= step <= config.steps):
         raise ValueError("its header contradicts itself")
     if count * sum(TABLE_COLUMNS) * FLOAT.itemsize > path.stat().st_size:
         raise ValueError(f"it is too short for {count:,} components")
