@@ -15,6 +15,9 @@ from tests.cuda.emulator.arrays import meter
 
 # It recycles and grows after steps 10 and 20, and leaves burn-in between them.
 CONFIG = nsss.Config(preset="fast", steps=30, components=160, holdout=0, burn_in=0.5, growth=0.2)
+# A short run from a model would otherwise take steps too small to tell two back ends apart.
+CONFIG = replace(CONFIG, position_rate=3e-3, final_position_rate=5e-4, colour_rate=0.014, harmonics_rate=7e-4)
+CONFIG = replace(CONFIG, opacity_rate=0.04, scale_rate=0.026, rotation_rate=0.005, nu_rate=0.05)
 
 
 @pytest.fixture(scope="module")
