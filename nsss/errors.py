@@ -2,4 +2,4 @@
 
 
 class NsssError(Exception):
-    """A problem with the input or the machine. The message names the file or option, the cause and the cure."""
+    """Its message names the file or option, the cause and the cure."""

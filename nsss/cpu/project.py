@@ -16,20 +16,26 @@ def blocks_of(frame: Frame, chunk: int) -> range:
 
 
 @formula
-def _project_block(table: Memory, block: Integer, view: Memory, splats: Memory) -> Integer:
-    """Write the block's splats, and return a bit for each visible one."""
-    splat, footprint, visible = project_row(Row.of_block(table, block), unflatten(Viewpoint, view))
+def _visible_lanes(table: Memory, block: Integer, view: Memory) -> Integer:
+    """The colour goes unused here, so the compiler drops it, and the reading of the harmonics too."""
+    return to_bits(project_row(Row.of_block(table, block), unflatten(Viewpoint, view))[2])
+
+
+@formula
+def _write_splats(table: Memory, block: Integer, view: Memory, splats: Memory) -> None:
+    splat, footprint, _ = project_row(Row.of_block(table, block), unflatten(Viewpoint, view))
     for lane, record in enumerate(transpose(flatten((splat, footprint)))):
         splats[(block * LANES + lane) * LANES] = record
-    return to_bits(visible)
 
 
 @parallel
 def project(frame: Frame, chunk: int, worker: int) -> None:
     tally, pairs = frame.tallies[chunk], 0
     for block in blocks_of(frame, chunk):
-        visible = _project_block(frame.table, block, frame.viewpoint, frame.splats)
+        visible = _visible_lanes(frame.table, block, frame.viewpoint)
         visible &= (1 << min(frame.components - block * LANES, LANES)) - 1
+        if visible:
+            _write_splats(frame.table, block, frame.viewpoint, frame.splats)
         frame.visible[block] = visible
         while visible:
             box = tile_box(frame.splats, block * LANES + lowest_bit(visible))

@@ -9,10 +9,10 @@ from nsss.cpu.lanes import filled, from_bits, lane_constants, lowest_bit, transp
 from nsss.cpu.launch import parallel, subroutine
 from nsss.cpu.project import blocks_of
 from nsss.optim.philox import standard_normal
-from nsss.primitives import LANES, Integer, Memory, formula, to_int, unflatten
+from nsss.primitives import LANES, Integer, Mask, Memory, formula, to_int, unflatten
 from nsss.stages.projection import project_row_backward
 from nsss.stages.table import COLUMNS, TABLE_COLUMNS, Row, Tables
-from nsss.stages.update import StepSettings, update_row
+from nsss.stages.update import StepSettings, colour_moves, update_body, update_colour
 
 
 @formula
@@ -58,17 +58,30 @@ def project_backward(job: tuple[Frame, np.ndarray], chunk: int, worker: int) -> 
         _block_gradients(frame, block, gradients[block])
 
 
+def _rows(tables: Tables, block: Integer) -> Tables:
+    return Tables(*(Row.of_block(table, block, n) for table, n in zip(tables, TABLE_COLUMNS, strict=True)))
+
+
 @formula
-def _optimise(
-    tables: Tables, block: Integer, gradients: Memory, settings: Memory, key: tuple[Integer, ...]
+def _any_colour_moves(visible: Integer, settings: Memory) -> Mask:
+    return colour_moves(visible != 0, unflatten(StepSettings, settings))
+
+
+@formula
+def _move_colours(
+    tables: Tables, block: Integer, gradients: Memory, settings: Memory, visible: Integer
 ) -> None:
-    rows = Tables(*(Row.of_block(table, block, n) for table, n in zip(tables, TABLE_COLUMNS, strict=True)))
+    lanes = from_bits(to_int(visible))
+    update_colour(_rows(tables, block), Row.of_block(gradients, 0), lanes, unflatten(StepSettings, settings))
+
+
+@formula
+def _move_bodies(
+    tables: Tables, block: Integer, gradients: Memory, settings: Memory, key: tuple[int, int]
+) -> None:
     first = to_int(block * LANES)
     normal = standard_normal(first + lane_constants(first, range(LANES)), *map(to_int, key))
-    gradient_row = Row.of_block(gradients, 0)
-    update_row(
-        rows, [gradient_row[column] for column in range(COLUMNS)], normal, unflatten(StepSettings, settings)
-    )
+    update_body(_rows(tables, block), Row.of_block(gradients, 0), normal, unflatten(StepSettings, settings))
 
 
 @parallel
@@ -78,4 +91,6 @@ def update(job: tuple[Frame, Tables, np.ndarray, tuple[int, int]], chunk: int, w
     gradients = frame.scratch[worker]
     for block in blocks_of(frame, chunk):
         _block_gradients(frame, block, gradients)
-        _optimise(tables, block, gradients, settings, key)
+        if _any_colour_moves(frame.visible[block], settings):
+            _move_colours(tables, block, gradients, settings, frame.visible[block])
+        _move_bodies(tables, block, gradients, settings, key)

@@ -14,7 +14,7 @@ from nsss.primitives import Integer, Mask, Memory, Real, Vec3, formula, unflatte
 from nsss.primitives.traced import INT, LONG
 from nsss.stages.projection import project_row, project_row_backward
 from nsss.stages.table import COLUMNS, TABLE_COLUMNS, Row, Tables
-from nsss.stages.update import StepSettings, update_row
+from nsss.stages.update import StepSettings, update_body, update_colour
 
 THREADS = 128
 MOMENT_FLOATS = floats_for(Moments)
@@ -110,7 +110,9 @@ def _move(
 ) -> None:
     tables = zip((scene.parameters, *history), TABLE_COLUMNS, strict=True)
     rows = Tables(*(_row(table, component, columns) for table, columns in tables))
-    update_row(rows, _gradients(scene, component, *seen), noise, settings)
+    gradients = _gradients(scene, component, *seen)
+    update_colour(rows, gradients, seen[1], settings)
+    update_body(rows, gradients, noise, settings)
 
 
 @kernel(THREADS)

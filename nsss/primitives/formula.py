@@ -60,6 +60,10 @@ def formula(function: Function) -> Function:
             return None if kws else result_type(kinds)(*kinds)
 
     def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Sequence[Any]) -> ir.Value:
+        if not builder.module.triple.startswith("nvptx"):
+            # Unless asked, LLVM spills vectors across cache lines, and speed varies from run to run.
+            builder.function.attributes.alignstack = 4 * LANES
+            builder.function.attributes.add("nounwind")  # llvmlite prints no attribute without a plain one
         return _wrap(context, builder, signature.return_type, emit(context, builder, signature.args, values))
 
     infer_global(function, types.Function(Typing))

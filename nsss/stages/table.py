@@ -17,8 +17,9 @@ from nsss.primitives import LANES, Integer, Memory, Real, Vec3, unflatten
 # The columns of the parameter table: a flattened `Body`, then the harmonics with RGB innermost.
 MEAN, LOG_SCALE, QUATERNION = range(0, 3), range(3, 6), range(6, 10)
 RAW_OPACITY, LOG_NU = 10, 11
+BODY = range(0, 12)
 SH_TERMS = (MAX_SH_DEGREE + 1) ** 2
-HARMONICS = range(12, 12 + 3 * SH_TERMS)
+HARMONICS = range(BODY.stop, BODY.stop + 3 * SH_TERMS)
 COLUMNS = HARMONICS.stop
 
 

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from nsss.autodiff.component import Body, principal_axes, signed_opacity
+from nsss.autodiff.component import Body, Quaternion, principal_axes, signed_opacity
 from nsss.autodiff.loss import Penalties, penalty_backward
 from nsss.optim.adam import Averages, Debias, adam
 from nsss.optim.sghmc import Dynamics, sghmc
 from nsss.parameters import MAX_LOG_NU
-from nsss.primitives import Real, Vec3, clamp, exp, log, maximum, select, unflatten
-from nsss.stages.table import COLUMNS, HARMONICS, LOG_NU, LOG_SCALE, MEAN, QUATERNION, RAW_OPACITY, Tables
+from nsss.primitives import Mask, Real, Vec3, clamp, exp, flatten, formula, log, maximum, select, unflatten
+from nsss.stages.table import BODY, COLUMNS, HARMONICS, MEAN, Row, Tables
 
 # In the normalised frame nothing useful lies beyond these, and within them nothing overflows.
 MAX_COORDINATE = 1e7
@@ -18,7 +18,10 @@ MIN_LOG_SCALE, MAX_LOG_SCALE = -20.0, 10.0
 MAX_RAW_OPACITY = 7.0
 MIN_POSITIVE_OPACITY = 1e-4
 
+USUAL_SIZE, MAX_LOG_STRIDE = 0.1, 3.0
 BATCH = 6  # columns read before any is written: loads cannot pass stores, and a GPU needs many in flight
+
+Gradients: TypeAlias = Row | Sequence[Real]  # of the image's loss, by column
 
 
 class BandRates(NamedTuple):
@@ -47,46 +50,75 @@ class StepSettings(NamedTuple):
     penalties: Penalties
     scoop: Real
     linear_nu: Real  # the rate of ν applies to ν itself, as in the paper
+    lazy_colour: Real = 0.0  # the colour of a component that the camera does not see stays as it is
+    size_power: Real = 0.0  # a centre's rate goes with this power of the component's size
 
 
-def update_row(rows: Tables, gradients: Sequence[Real], normal: Vec3, settings: StepSettings) -> None:
-    """Move a component against the image's `gradients` and the penalties'. `normal` is SGHMC's noise."""
-    body = unflatten(Body, (rows.parameters[column] for column in range(HARMONICS.start)))
-    opacity, rates = signed_opacity(body.raw_opacity), settings.rates
+@formula
+def colour_moves(visible: Mask, settings: StepSettings) -> Mask:
+    """Where it does not, a back end can skip `update_colour`, and with it four fifths of the memory."""
+    return visible | (settings.lazy_colour == 0)
 
-    gradients = list(gradients)
-    d_raw_opacity, d_log_scale = penalty_backward(body.raw_opacity, body.log_scale, settings.penalties)
-    for column, gradient in zip((RAW_OPACITY, *LOG_SCALE), (d_raw_opacity, *d_log_scale), strict=True):
-        gradients[column] = gradients[column] + gradient
 
-    def directions(columns: range) -> list[Real]:
-        """Advance Adam's averages for some columns, and return its normalised direction for each."""
-        before = [Averages(rows.first[column], rows.second[column]) for column in columns]
-        after = [adam(gradients[c], old, settings.debias) for c, old in zip(columns, before, strict=True)]
-        for column, (_, averages) in zip(columns, after, strict=True):
-            rows.first[column], rows.second[column] = averages
-        return [direction for direction, _ in after]
-
+def update_colour(rows: Tables, gradients: Gradients, visible: Mask, settings: StepSettings) -> None:
+    """Adam on the harmonics."""
+    moves = colour_moves(visible, settings)
     for start in range(HARMONICS.start, COLUMNS, BATCH):
         columns = range(start, start + BATCH)
         values = [rows.parameters[column] for column in columns]
-        for column, value, direction in zip(columns, values, directions(columns), strict=True):
+        directions = _directions(rows, columns, [gradients[column] for column in columns], moves, settings)
+        for column, value, direction in zip(columns, values, directions, strict=True):
             degree = math.isqrt((column - HARMONICS.start) // 3)
-            rows.parameters[column] = value - rates.colour[degree] * direction
+            rows.parameters[column] = value - settings.rates.colour[degree] * direction
 
+
+def update_body(rows: Tables, gradients: Gradients, normal: Vec3, settings: StepSettings) -> None:
+    """The penalties, SGHMC on the centre with the noise `normal`, and Adam on the rest."""
+    body = unflatten(Body, (rows.parameters[column] for column in BODY))
+    d_body = unflatten(Body, (gradients[column] for column in BODY))
+    d_raw_opacity, d_log_scale = penalty_backward(body.raw_opacity, body.log_scale, settings.penalties)
+    d_body = d_body._replace(
+        raw_opacity=d_body.raw_opacity + d_raw_opacity, log_scale=d_body.log_scale + d_log_scale
+    )
     momentum = Vec3(*(rows.momentum[column] for column in MEAN))
-    direction = unflatten(Body, directions(range(HARMONICS.start)))
-    axes = principal_axes(body.log_scale, body.quaternion)
-    move, momentum = sghmc(direction.mean, momentum, opacity, axes, normal, settings.dynamics)
-    for column, coordinate, part in zip(MEAN, body.mean + move, momentum, strict=True):
-        rows.parameters[column] = clamp(coordinate, -MAX_COORDINATE, MAX_COORDINATE)
-        rows.momentum[column] = part
-    for column, value in zip(LOG_SCALE, body.log_scale - direction.log_scale * rates.scale, strict=True):
-        rows.parameters[column] = clamp(value, MIN_LOG_SCALE, MAX_LOG_SCALE)
-    for column, value, towards in zip(QUATERNION, body.quaternion, direction.quaternion, strict=True):
-        rows.parameters[column] = value - rates.rotation * towards
-    rows.parameters[RAW_OPACITY] = _next_raw_opacity(body.raw_opacity, direction.raw_opacity, settings)
-    rows.parameters[LOG_NU] = _next_log_nu(body.log_nu, direction.log_nu, settings)
+    direction = unflatten(Body, _directions(rows, BODY, flatten(d_body), True, settings))
+
+    opacity, axes = signed_opacity(body.raw_opacity), principal_axes(body.log_scale, body.quaternion)
+    pull = direction.mean * _stride(body, settings)
+    move, momentum = sghmc(pull, momentum, opacity, axes, normal, settings.dynamics)
+    log_scale = body.log_scale - direction.log_scale * settings.rates.scale
+    turns = (settings.rates.rotation * part for part in direction.quaternion)
+    moved = Body(
+        Vec3(*(clamp(coordinate, -MAX_COORDINATE, MAX_COORDINATE) for coordinate in body.mean + move)),
+        Vec3(*(clamp(value, MIN_LOG_SCALE, MAX_LOG_SCALE) for value in log_scale)),
+        Quaternion(*(part - turn for part, turn in zip(body.quaternion, turns, strict=True))),
+        _next_raw_opacity(body.raw_opacity, direction.raw_opacity, settings),
+        _next_log_nu(body.log_nu, direction.log_nu, settings),
+    )
+    for column, value in zip(BODY, flatten(moved), strict=True):
+        rows.parameters[column] = value
+    for column, value in zip(MEAN, momentum, strict=True):
+        rows.momentum[column] = value
+
+
+def _directions(
+    rows: Tables, columns: range, gradients: Sequence[Real], moves: Mask, settings: StepSettings
+) -> list[Real]:
+    """Advance Adam's averages for some columns, and return its normalised direction for each."""
+    before = [Averages(rows.first[column], rows.second[column]) for column in columns]
+    directions = []
+    for column, gradient, old in zip(columns, gradients, before, strict=True):
+        direction, new = adam(gradient, old, settings.debias)
+        rows.first[column] = select(moves, new.first, old.first)
+        rows.second[column] = select(moves, new.second, old.second)
+        directions.append(select(moves, direction, 0.0))
+    return directions
+
+
+def _stride(body: Body, settings: StepSettings) -> Real:
+    """A factor on the centre's rate. A step that suits a pebble would never move a cloud."""
+    log_size = maximum(maximum(body.log_scale.x, body.log_scale.y), body.log_scale.z) - math.log(USUAL_SIZE)
+    return exp(clamp(settings.size_power * log_size, -MAX_LOG_STRIDE, MAX_LOG_STRIDE))
 
 
 def _next_raw_opacity(raw: Real, direction: Real, settings: StepSettings) -> Real:

@@ -51,7 +51,7 @@ class Run:
         momentum = on_host(self.tables.momentum)[rows(np.arange(COUNT))].astype(np.float64)
         return *(converted(read(table, COUNT), np.float64) for table in self.tables[:3]), momentum
 
-    def advance(self, phase, rates=RATES, scoop=True, linear_nu=False, d_image=None):
+    def advance(self, phase, rates=RATES, scoop=True, linear_nu=False, d_image=None, **switches):
         """Take a step, and return the image's gradient of each parameter."""
         self.step += 1
         if d_image is None:
@@ -63,7 +63,7 @@ class Run:
         self.backend.blend_backward()
         motion = dynamics(phase.rate, phase.friction, burn_in=phase.burn_in)
         settings = StepSettings(rates, debias(self.step), motion, PENALTIES, float(scoop), float(linear_nu))
-        self.backend.update(self.tables, settings, self.step, SEED)
+        self.backend.update(self.tables, settings._replace(**switches), self.step, SEED)
         return gradients
 
 
@@ -120,6 +120,32 @@ def test_steps_follow_the_method(phases, device):
         assert_close(after[3], momentum, "momentum")
     for table in run.tables:
         assert not on_host(table)[rows(np.arange(COUNT, len(table) * table.shape[2]))].any()
+
+
+def test_lazy_colour_leaves_unseen_components_alone_and_moves_the_rest_as_ever(device):
+    lazy, eager = Run(faint_and_solid(), device), Run(faint_and_solid(), device)
+    for run in (lazy, eager):
+        run.advance(ADAM)
+        run.tables.parameters[1, 2] += 1000  # a whole block leaves the picture, and so does part of another
+        run.tables.parameters[0, 2, :5] += 1000
+    before, gone = lazy.state(), np.r_[:5, 16:32]
+    seen = lazy.advance(ADAM, lazy_colour=1.0).harmonics.any(axis=(1, 2))
+    eager.advance(ADAM)
+    assert seen.any() and not seen[gone].any()
+    for old, new, usual in zip(before[:3], lazy.state(), eager.state(), strict=False):
+        np.testing.assert_array_equal(new.harmonics[gone], old.harmonics[gone])
+        assert (usual.harmonics[gone] != old.harmonics[gone]).any()
+        assert_close(new.harmonics[seen], usual.harmonics[seen], "harmonics")
+        assert_close(new.raw_opacities, usual.raw_opacities, "raw_opacities")
+
+
+def test_a_centre_s_step_grows_with_the_component_s_size(device):
+    run = Run(faint_and_solid(), device)
+    before = run.state()[0]
+    gradients = run.advance(ADAM, size_power=0.5)
+    strides = np.sqrt(before.scales.max(axis=1, keepdims=True) / 0.1)
+    expected = -ADAM.rate * strides * np.sign(gradients.means)
+    np.testing.assert_allclose(run.state()[0].means - before.means, expected, rtol=1e-3, atol=1e-6)
 
 
 def test_the_paper_s_rate_applies_to_nu_itself(device):
