@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test benchmark
 
 demo: .venv/installed
 	$(BIN)/nsss sample data/train
@@ -12,6 +12,10 @@ test: .venv/installed-for-tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q
+
+# For instance: make benchmark OPTIONS="--data=data/garden --opensplat=build/opensplat"
+benchmark: .venv/installed-for-tests
+	$(BIN)/python -m pytest benchmarks -q --benchmark-quiet $(OPTIONS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

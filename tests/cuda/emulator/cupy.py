@@ -105,7 +105,9 @@ def asnumpy(array):
 
 
 def get_default_memory_pool():
-    return SimpleNamespace(free_bytes=lambda: 0)
+    return SimpleNamespace(
+        free_bytes=lambda: 0, total_bytes=lambda: memory.used, free_all_blocks=lambda: None
+    )
 
 
 class RawModule:
@@ -139,9 +141,14 @@ class Device:
     def mem_info(self):
         return memory.total - memory.used, memory.total
 
+    def synchronize(self):
+        meter["waits"] += 1
+
 
 cuda = SimpleNamespace(
     Device=Device,
+    Event=lambda: SimpleNamespace(record=lambda: None),
+    get_elapsed_time=lambda start, end: np.nan,  # the emulator's speed says nothing of a GPU's
     driver=SimpleNamespace(CUDADriverError=CUDADriverError),
     runtime=SimpleNamespace(getDeviceProperties=lambda _: {"name": b"emulated GPU"}),
 )

@@ -1,0 +1,1 @@
+"""Timings of nsss, alone and beside its peers: `make benchmark` and `make gpu-report`."""
