@@ -37,7 +37,7 @@ def why_unavailable() -> str | None:
         return f"the NVIDIA driver supports only CUDA {major}.{minor}: update it to 525 or later"
     if driver.status != runtime.SUCCESS:
         return f"the NVIDIA driver does not start (CUDA error {driver.status}): see what nvidia-smi says"
-    install = f'pip install "nsss[cuda{min(major, 13)}]"'
+    install = f'run pip install ".[cuda{min(major, 13)}]" in the checkout of nsss'
     if not (find_spec("cupy") and find_spec("numba_cuda")):
         return f"the GPU extra is not installed: {install}"
     try:

@@ -39,6 +39,7 @@ class CudaBackend:
         self._most_pairs = self.xp.zeros(1, "int32")
         self._fitted_tiles = self._fitted_components = 0  # the most that `_fit_pairs` has seen
         self._training = False  # whether the last frame ended in an update
+        self._zero_moments = 0  # how many are known to be: `update` clears what it reads
         self._loss_sums = self.xp.zeros(loss.PARTIAL_SUMS, "float32")
         self._losses = 0
         self._scene: Scene
@@ -71,7 +72,8 @@ class CudaBackend:
             self._fit_pairs()
         self._training = False
         starts = self._buffer("starts", self._screen.tiles + 1, "int32")
-        self._lists = self._binner.list_tiles(self._splats, self._screen, self._pairs, starts)
+        order = self._buffer("order", self._screen.tiles, "int32")
+        self._lists = self._binner.list_tiles(self._splats, self._screen, self._pairs, starts, order)
 
     def blend(self, background: Colour) -> None:
         self._background = Vec3(*background)
@@ -111,7 +113,9 @@ class CudaBackend:
 
     def blend_backward(self) -> None:
         self._moments = self._buffer("moments", self._binner.depths.capacity * MOMENT_FLOATS)
-        self._moments[: self._scene.components * MOMENT_FLOATS].fill(0)
+        if self._zero_moments < len(self._moments):
+            self._moments.fill(0)
+        self._zero_moments = 0
         inputs = self._splats, self._lists, self._screen, self._planes("image"), self._planes("d_image")
         blend.blend_backward.launch(self._screen.tiles, *inputs, self._moments)
 
@@ -125,7 +129,7 @@ class CudaBackend:
         inputs = self._scene, self._moments, self._binner.tile_counts
         history = History(tables.first, tables.second, tables.momentum)
         components.update.launch_over(self._scene.components, *inputs, history, settings, step, seed)
-        self._training = True
+        self._training, self._zero_moments = True, len(self._moments)
 
     def _fit_pairs(self) -> None:
         """Wait for the device, and grow the pairs' buffers to suit the frames so far, if memory allows."""

@@ -27,8 +27,9 @@ from nsss.cuda.language import (
     lowest_bit,
     thread_index,
 )
-from nsss.cuda.scan import THREADS, add, scan_block, scan_rows
+from nsss.cuda.scan import THREADS, add, scan_block, scan_row
 from nsss.cuda.sort import DROPPED, KeyedList, Sorter
+from nsss.cuda.tile_order import order_tiles
 from nsss.cuda.tiles import Screen, load_projected, tile_rows, tiles_in_row
 
 DEPTH_BITS = 31
@@ -37,6 +38,7 @@ MANY_TILES = 48  # a splat with more is listed by a whole warp
 
 class TileLists(NamedTuple):
     starts: Ints  # (tiles + 1,): where each tile's list begins in `listed`
+    order: Ints  # (tiles,): the longest lists first
     listed: Ints
     by_depth: KeyedList  # all visible components
     first_unlisted: Ints  # (1,): a place in `by_depth`
@@ -46,22 +48,21 @@ class Binner:
     """Fill `depths.unsorted` and `tile_counts`, then call `count` and `list_tiles`."""
 
     def __init__(self, xp: ModuleType, components: int) -> None:
-        self._xp = xp
         self.depths = Sorter(xp, components)
         self.tile_counts = xp.empty(components, "int32")
         self._block_starts = xp.empty(blocks_for(components + 1, THREADS), "int32")
         self._first_unlisted = xp.empty(1, "int32")
-        self._pair_count = xp.empty(1, "int32")
 
     def count(self, components: int, most_pairs: Ints) -> None:
         """Sort by depth, find where each block of splats will put its pairs, and update `most_pairs`."""
         self._by_depth = self.depths.sort(DEPTH_BITS, max(components, 1))
         self._blocks = blocks_for(components + 1, THREADS)  # the thread after the last splat has a job too
         count_pairs.launch(self._blocks, self._by_depth, self.tile_counts, self._block_starts)
-        scan_rows.launch(1, self._block_starts, self._blocks, self._pair_count)
-        self._xp.maximum(most_pairs, self._pair_count, out=most_pairs)
+        place_pairs.launch(1, self._block_starts, self._blocks, most_pairs)
 
-    def list_tiles(self, splats: Floats, screen: Screen, pairs: Sorter, starts: Ints) -> TileLists:
+    def list_tiles(
+        self, splats: Floats, screen: Screen, pairs: Sorter, starts: Ints, order: Ints
+    ) -> TileLists:
         write_pairs.launch(
             self._blocks,
             *(self._by_depth, self.tile_counts, self._block_starts, splats, screen),
@@ -69,7 +70,8 @@ class Binner:
         )
         by_tile = pairs.sort((screen.tiles - 1).bit_length(), pairs.capacity)
         find_starts.launch_over(screen.tiles + 1, by_tile, screen, starts)
-        return TileLists(starts, by_tile.values, self._by_depth, self._first_unlisted)
+        order_tiles.launch(1, starts, screen.tiles, order)
+        return TileLists(starts, order, by_tile.values, self._by_depth, self._first_unlisted)
 
 
 @device
@@ -86,6 +88,13 @@ def count_pairs(by_depth: KeyedList, tile_counts: Ints, block_counts: Ints) -> N
     _, total = scan_block(_own_splat(by_depth, tile_counts)[1])
     if thread_index() == 0:
         block_counts[block_index()] = total
+
+
+@kernel(THREADS)
+def place_pairs(block_counts: Ints, blocks: int, most_pairs: Ints) -> None:
+    total = scan_row(block_counts, blocks)
+    if thread_index() == 0:
+        most_pairs[0] = max(most_pairs[0], total)
 
 
 @device

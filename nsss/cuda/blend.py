@@ -1,4 +1,4 @@
-"""Compositing and its adjoint: a block for each tile, whose two warps never wait for each other."""
+"""Compositing and its adjoint: a block for each tile, whose warps never wait for each other."""
 
 from numba import cuda
 
@@ -40,6 +40,7 @@ from nsss.cuda.patches import (
     start_walk,
 )
 from nsss.cuda.tiles import Screen
+from nsss.cuda.tuning import TUNING
 from nsss.cuda.warp import NO_SUM, warp_sums
 from nsss.primitives import Vec3
 
@@ -88,7 +89,7 @@ def blend(splats: Floats, lists: TileLists, screen: Screen, background: Vec3, im
             _write(image, index, screen.width * screen.height, over_background(pixel, background))
 
 
-@kernel(THREADS)
+@kernel(THREADS, TUNING.backward_registers)
 def blend_backward(
     splats: Floats, lists: TileLists, screen: Screen, image: Floats, d_image: Floats, moments: Floats
 ) -> None:

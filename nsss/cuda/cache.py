@@ -12,17 +12,18 @@ from pathlib import Path
 from cuda.bindings import nvvm
 
 from nsss.cuda.compiler import assembler
+from nsss.cuda.tuning import TUNING
 from nsss.primitives.cache import cache_folder
 
 
 @cache
 def _toolchain() -> str:
     compilers = version("numba"), version("numba-cuda"), nvvm.version(), nvvm.ir_version()
-    return repr((cache_folder("cuda").name, compilers, assembler().stat().st_size))
+    return repr((cache_folder("cuda").name, compilers, assembler().stat().st_size, TUNING))
 
 
 def stem_of(function: Callable[..., None]) -> str:
-    """The folder is named after nsss's sources. This adds the compilers, and the function's own file."""
+    """The folder is named after nsss's sources. This adds the toolchain and the function's file."""
     digest = hashlib.sha256(_toolchain().encode())
     digest.update(Path(inspect.getfile(function)).read_bytes())
     return f"{function.__name__}-{digest.hexdigest()[:12]}"

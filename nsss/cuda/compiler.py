@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shutil
 import subprocess
 import tempfile
 import threading
@@ -18,6 +19,7 @@ from numba import cuda
 from nsss.cuda.runtime import OLDEST_ARCHITECTURE
 
 ENTRY = re.compile(r"\.entry\s+([\w$]+)")
+REGISTER_FILE = 2**16  # of a multiprocessor: asking it to hold more blocks caps a thread's share
 _PATCHING = threading.Lock()
 
 
@@ -31,15 +33,16 @@ def _say_why_it_waits() -> None:
     logging.getLogger(__name__).info("Compiling the kernels for this GPU, once per installation.")
 
 
-def to_ptx(function: Callable[..., None], signature: Sequence[Any], threads: int) -> str:
+def to_ptx(function: Callable[..., None], signature: Sequence[Any], threads: int, registers: int = 0) -> str:
     """One PTX serves every GPU, so the tests execute the very text that a device's code is assembled from."""
     _say_why_it_waits()
     capability = divmod(OLDEST_ARCHITECTURE, 10)
+    bounds = (threads, REGISTER_FILE // (threads * registers)) if registers else threads
     # Numba asks the driver for the capability of each function that a kernel calls, whatever `cc` says.
     target = SimpleNamespace(compute_capability=capability)
     with _PATCHING, patch("numba.cuda.dispatcher.get_current_device", return_value=target):
         ptx, _ = cuda.compile_ptx(
-            function, tuple(signature), cc=capability, fastmath=True, debug=False, launch_bounds=threads
+            function, tuple(signature), cc=capability, fastmath=True, debug=False, launch_bounds=bounds
         )
     # Profilers show the entry's name, and Numba's is a page long.
     return ptx.replace(ENTRY.findall(ptx)[0], function.__name__)
@@ -47,7 +50,7 @@ def to_ptx(function: Callable[..., None], signature: Sequence[Any], threads: int
 
 @cache
 def assembler() -> Path:
-    path = pathfinder.find_nvidia_binary_utility("ptxas")
+    path = pathfinder.find_nvidia_binary_utility("ptxas") or shutil.which("ptxas")
     if path is None:
         raise FileNotFoundError("NVIDIA's assembler, ptxas, is not installed")
     return Path(path)

@@ -5,18 +5,19 @@ from typing import NamedTuple
 from nsss.autodiff.blending import Moments
 from nsss.autodiff.projection import Viewpoint
 from nsss.cuda.kernel import kernel
-from nsss.cuda.language import Floats, Ints, device, grid_index, int32
+from nsss.cuda.language import Floats, Ints, grid_index, int32
 from nsss.cuda.records import floats_for, loader, store
 from nsss.cuda.sort import DROPPED, KeyedList
 from nsss.cuda.tiles import Projected, tiles_at_most
+from nsss.cuda.tuning import TUNING
 from nsss.optim.philox import standard_normal
 from nsss.primitives import Integer, Mask, Memory, Real, Vec3, formula, unflatten
 from nsss.primitives.traced import INT, LONG
 from nsss.stages.projection import project_row, project_row_backward
-from nsss.stages.table import COLUMNS, TABLE_COLUMNS, Row, Tables
-from nsss.stages.update import StepSettings, update_body, update_colour
+from nsss.stages.table import BODY, COLUMNS, TABLE_COLUMNS, Row, Tables
+from nsss.stages.update import Gradients, StepSettings, colour_moves, update_body, update_colour
 
-THREADS = 128
+THREADS = TUNING.component_threads
 MOMENT_FLOATS = floats_for(Moments)
 load_moments = loader(Moments)
 
@@ -42,9 +43,15 @@ def _row(table: Memory, component: Integer, columns: int = COLUMNS) -> Row:
 
 
 @formula
-def _project(scene: Scene, component: Integer) -> tuple[Projected, Mask]:
-    splat, footprint, visible = project_row(_row(scene.parameters, component), scene.view)
-    return Projected(splat, footprint), visible
+def _is_visible(scene: Scene, component: Integer) -> Mask:
+    """The colour goes unused here, so the compiler drops it, and the reading of the harmonics too."""
+    return project_row(_row(scene.parameters, component), scene.view)[2]
+
+
+@formula
+def _project(scene: Scene, component: Integer) -> Projected:
+    splat, footprint, _ = project_row(_row(scene.parameters, component), scene.view)
+    return Projected(splat, footprint)
 
 
 @formula
@@ -60,13 +67,13 @@ def project(scene: Scene, splats: Floats, tile_counts: Ints, depths: KeyedList) 
         depths.length[0] = scene.components
     if component >= scene.components:
         return
-    projected, visible = _project(scene, component)
-    tiles = int32(0)
-    if visible:
+    tiles, depth = int32(0), int32(0)
+    if _is_visible(scene, component):
+        projected = _project(scene, component)
         store(splats, component, projected)
-        tiles = tiles_at_most(projected)
+        tiles, depth = tiles_at_most(projected), _depth_key(projected)
     tile_counts[component] = tiles
-    depths.keys[component] = _depth_key(projected) if tiles > 0 else DROPPED
+    depths.keys[component] = depth if tiles > 0 else DROPPED
     depths.values[component] = component
 
 
@@ -75,47 +82,59 @@ def no_moments() -> Moments:
     return unflatten(Moments, [0.0] * MOMENT_FLOATS)
 
 
-@device
-def _moments_of(moments: Floats, tile_counts: Ints, component: int) -> tuple[Moments, bool]:
-    visible = tile_counts[component] > 0
-    return load_moments(moments, component) if visible else no_moments(), visible
-
-
-def _gradients(scene: Scene, component: Integer, sums: Moments, visible: Mask) -> list[Real]:
-    return project_row_backward(_row(scene.parameters, component), scene.view, sums, visible)
+def _gradients(scene: Scene, component: Integer, sums: Moments) -> list[Real]:
+    """Of a visible component."""
+    return project_row_backward(_row(scene.parameters, component), scene.view, sums, True)
 
 
 @formula
-def _write_gradients(scene: Scene, component: Integer, seen: tuple[Moments, Mask], table: Memory) -> None:
+def _write_gradients(scene: Scene, component: Integer, sums: Moments, table: Memory) -> None:
     row = _row(table, component)
-    for column, gradient in enumerate(_gradients(scene, component, *seen)):
+    for column, gradient in enumerate(_gradients(scene, component, sums)):
         row[column] = gradient
 
 
 @kernel(THREADS)
 def project_backward(scene: Scene, moments: Floats, tile_counts: Ints, gradients: Floats) -> None:
+    """`gradients` starts as zeros."""
     component = grid_index()
-    if component < scene.components:
-        _write_gradients(scene, component, _moments_of(moments, tile_counts, component), gradients)
+    if component < scene.components and tile_counts[component] > 0:
+        _write_gradients(scene, component, load_moments(moments, component), gradients)
+
+
+def _rows(scene: Scene, history: History, component: Integer) -> Tables:
+    tables = zip((scene.parameters, *history), TABLE_COLUMNS, strict=True)
+    return Tables(*(_row(table, component, columns) for table, columns in tables))
 
 
 @formula
-def _move(
-    scene: Scene,
-    component: Integer,
-    seen: tuple[Moments, Mask],
-    history: History,
-    noise: Vec3,
-    settings: StepSettings,
+def _move_seen_colour(
+    scene: Scene, history: History, component: Integer, sums: Moments, settings: StepSettings
+) -> tuple[Real, ...]:
+    """Returns the body's gradients. The colour's are used as they arise, or they would fill the registers."""
+    gradients = _gradients(scene, component, sums)
+    update_colour(_rows(scene, history, component), gradients, True, settings)
+    return tuple(gradients[column] for column in BODY)
+
+
+@formula
+def _move_unseen_colour(scene: Scene, history: History, component: Integer, settings: StepSettings) -> None:
+    update_colour(_rows(scene, history, component), [0.0] * COLUMNS, True, settings)
+
+
+@formula
+def _no_gradients() -> tuple[Real, ...]:
+    return (0.0,) * len(BODY)
+
+
+@formula
+def _move_body(
+    scene: Scene, history: History, component: Integer, d_body: Gradients, noise: Vec3, settings: StepSettings
 ) -> None:
-    tables = zip((scene.parameters, *history), TABLE_COLUMNS, strict=True)
-    rows = Tables(*(_row(table, component, columns) for table, columns in tables))
-    gradients = _gradients(scene, component, *seen)
-    update_colour(rows, gradients, seen[1], settings)
-    update_body(rows, gradients, noise, settings)
+    update_body(_rows(scene, history, component), d_body, noise, settings)
 
 
-@kernel(THREADS)
+@kernel(THREADS, TUNING.update_registers)
 def update(
     scene: Scene,
     moments: Floats,
@@ -125,7 +144,15 @@ def update(
     step: int,
     seed: int,
 ) -> None:
+    """Leaves the moments zero, ready for the next step."""
     component = grid_index()
-    if component < scene.components:
-        seen = _moments_of(moments, tile_counts, component)
-        _move(scene, component, seen, history, standard_normal(component, step, seed), settings)
+    if component >= scene.components:
+        return
+    d_body = _no_gradients()
+    if tile_counts[component] > 0:
+        sums = load_moments(moments, component)
+        store(moments, component, no_moments())
+        d_body = _move_seen_colour(scene, history, component, sums, settings)
+    elif colour_moves(False, settings):
+        _move_unseen_colour(scene, history, component, settings)
+    _move_body(scene, history, component, d_body, standard_normal(component, step, seed), settings)

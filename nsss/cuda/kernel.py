@@ -16,8 +16,8 @@ SCALARS = {int: types.int32, float: types.float32, Real: types.float32}
 
 
 class Kernel:
-    def __init__(self, function: Callable[..., None], threads: int) -> None:
-        self.function, self.threads = function, threads
+    def __init__(self, function: Callable[..., None], threads: int, registers: int = 0) -> None:
+        self.function, self.threads, self.registers = function, threads, registers
         self.name = function.__name__
         self._stem = cache.stem_of(function)
         self._signature = _types_of_members(function)
@@ -27,7 +27,7 @@ class Kernel:
     @cached_property
     def ptx(self) -> str:
         def make() -> bytes:
-            return compiler.to_ptx(self.function, self._signature, self.threads).encode()
+            return compiler.to_ptx(self.function, self._signature, self.threads, self.registers).encode()
 
         return cache.cached_file(f"{self._stem}.ptx", make).read_text()
 
@@ -52,9 +52,9 @@ class Kernel:
         self.launch(blocks_for(items, self.threads), *arguments)
 
 
-def kernel(threads: int) -> Callable[[Callable[..., None]], Kernel]:
+def kernel(threads: int, registers: int = 0) -> Callable[[Callable[..., None]], Kernel]:
     """Parameters may be `Floats`, `Ints`, `int`, `float`, `Real` or NamedTuples of them. All are 32-bit."""
-    return lambda function: Kernel(function, threads)
+    return lambda function: Kernel(function, threads, registers)
 
 
 def blocks_for(items: int, per_block: int) -> int:

@@ -111,17 +111,20 @@ register_array = _allocator(cgutils.alloca_once)  # stays in registers if only u
 
 @intrinsic
 def atomic_add(_: Any, array: Any, index: Any, amount: Any) -> Any:
-    """`array[index] += amount`, safe among threads. An array of floats must be in global memory."""
+    """`array[index] += amount`, safe among threads.
+
+    Integers return what was there before. Floats return nothing, and must be in global memory.
+    """
+    floats = array.dtype == types.float32
 
     def generate(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
         address = builder.gep(values[0], [values[1]])
-        if array.dtype == types.float32:
-            signature = ir.FunctionType(ir.VoidType(), [ir.IntType(64), ir.FloatType()])
-            address = builder.addrspacecast(address, ir.FloatType().as_pointer(GLOBAL_ADDRESS_SPACE))
-            operands = [builder.ptrtoint(address, ir.IntType(64)), values[2]]
-            builder.asm(signature, "red.global.add.f32 [$0], $1;", "l,f", operands, side_effect=True)
-        else:
-            builder.atomic_rmw("add", address, values[2], "monotonic")
+        if not floats:
+            return builder.atomic_rmw("add", address, values[2], "monotonic")
+        signature = ir.FunctionType(ir.VoidType(), [ir.IntType(64), ir.FloatType()])
+        address = builder.addrspacecast(address, ir.FloatType().as_pointer(GLOBAL_ADDRESS_SPACE))
+        operands = [builder.ptrtoint(address, ir.IntType(64)), values[2]]
+        builder.asm(signature, "red.global.add.f32 [$0], $1;", "l,f", operands, side_effect=True)
         return context.get_dummy_value()
 
-    return types.none(array, types.intp, array.dtype), generate
+    return (types.none if floats else array.dtype)(array, types.intp, array.dtype), generate

@@ -1,6 +1,6 @@
 """How a warp walks through the splats of its pixels, in both directions of blending.
 
-A warp owns half a tile. That is four patches of 8 × 4 pixels, and each lane has one pixel in each patch:
+A warp owns a region of a tile: patches of 8 × 4 pixels, two abreast. Each lane has one pixel in each patch:
 
     0 1
     2 3
@@ -32,10 +32,12 @@ from nsss.cuda.language import (
 )
 from nsss.cuda.records import floats_for, loader, store
 from nsss.cuda.tiles import TILE, Screen, columns_reached, load_projected
+from nsss.cuda.tuning import TUNING
 from nsss.primitives import Real, Vec2
 
 PATCH_WIDTH, PATCH_HEIGHT = 8, 4
-PATCHES = 4
+PATCHES = TUNING.patches
+REGION_WIDTH, REGION_HEIGHT = 2 * PATCH_WIDTH, PATCHES // 2 * PATCH_HEIGHT
 THREADS = TILE * TILE // PATCHES
 
 
@@ -62,9 +64,10 @@ class Walk(NamedTuple):
 
 @device
 def start_walk(lists: TileLists, screen: Screen) -> Walk:
-    tile = block_index()
+    tile = lists.order[block_index()]
     row, column = divide(tile, screen.tiles_across)
-    left, top = column * TILE, row * TILE + warp_index() * 2 * PATCH_HEIGHT
+    down, across = divide(warp_index(), TILE // REGION_WIDTH)
+    left, top = column * TILE + across * REGION_WIDTH, row * TILE + down * REGION_HEIGHT
     listed = int32(lists.starts[tile + 1] - lists.starts[tile])
     unlisted = lists.by_depth.length[0] - lists.first_unlisted[0]
     return Walk(int32(left), int32(top), lists.starts[tile], listed, int32(listed + unlisted))

@@ -53,9 +53,9 @@ def scan_block(count: int) -> tuple[int, int]:
     return before, total
 
 
-@kernel(THREADS)
-def scan_rows(rows: Ints, length: int, totals: Ints) -> None:
-    """A block for each row: replace every count by the sum of those before it, and write the row's total."""
+@device
+def scan_row(rows: Ints, length: int) -> int:
+    """Replace every count in this block's row by the sum of those before it, and return the row's total."""
     share = divide(length + THREADS - 1, THREADS)[0]
     row = int32(block_index() * length)
     start = int32(row + thread_index() * share)
@@ -66,5 +66,11 @@ def scan_rows(rows: Ints, length: int, totals: Ints) -> None:
     before, total = scan_block(mine)
     for index in range(start, stop):
         rows[index], before = before, add(before, rows[index])
+    return total
+
+
+@kernel(THREADS)
+def scan_rows(rows: Ints, length: int, totals: Ints) -> None:
+    total = scan_row(rows, length)
     if thread_index() == 0:
         totals[block_index()] = total

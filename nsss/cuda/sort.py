@@ -25,11 +25,12 @@ from nsss.cuda.language import (
     warp_index,
 )
 from nsss.cuda.scan import THREADS, WARPS, scan_block, scan_rows
+from nsss.cuda.tuning import TUNING
 
 DROPPED = -1
 DIGIT_BITS = 8
 DIGITS = 1 << DIGIT_BITS  # as many as a block has threads, so that each thread looks after one
-ITEMS_PER_THREAD = 8
+ITEMS_PER_THREAD = TUNING.sort_items
 CHUNK = THREADS * ITEMS_PER_THREAD
 WARP_COUNTERS = WARPS * DIGITS
 

@@ -6,11 +6,12 @@ from nsss.autodiff.projection import Splat
 from nsss.cuda.kernel import blocks_for
 from nsss.cuda.language import device, int32
 from nsss.cuda.records import floats_for, loader
+from nsss.cuda.tuning import TUNING
 from nsss.primitives import Integer, formula, maximum, minimum, select, to_float, to_int
 from nsss.stages.footprint import Footprint, band_span
 
-TILE_BITS = 4
-TILE = 1 << TILE_BITS
+TILE = TUNING.tile
+TILE_BITS = TILE.bit_length() - 1
 
 
 class Projected(NamedTuple):

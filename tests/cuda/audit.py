@@ -1,4 +1,4 @@
-"""What can be counted without running the kernels. `python -m tests.cuda.audit` prints a table."""
+"""What can be counted without a GPU. `python -m tests.cuda.audit` prints it."""
 
 import importlib
 import pkgutil
@@ -9,6 +9,8 @@ import nsss.cuda
 from nsss.cuda.compiler import assemble
 from nsss.cuda.kernel import Kernel
 from tests.cuda.emulator.parser import Instruction, parse
+from tests.cuda.fixtures import emulation
+from tests.cuda.traffic import atomics_per_pair, bytes_per_component
 
 ARCHITECTURES = [80, 89, 90]
 
@@ -85,3 +87,13 @@ if __name__ == "__main__":
         print(
             f"{name}: {per_pixel_instructions(all_kernels()[name])} PTX instructions for a pixel and a splat"
         )
+    with emulation():
+        print(f"blend_backward: {atomics_per_pair():.2f} atomic instructions for a splat and a tile\n")
+        print("| bytes read + written, for a component | `project` | `update` |\n|---|---|---|")
+        for name, visible, lazy_colour in [
+            ("visible", True, True),
+            ("unseen, with `lazy_colour`", False, True),
+            ("unseen, without", False, False),
+        ]:
+            moved = bytes_per_component(visible=visible, lazy_colour=lazy_colour).values()
+            print(f"| {name} | " + " | ".join(f"{read} + {written}" for read, written in moved) + " |")

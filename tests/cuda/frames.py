@@ -4,11 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nsss.autodiff.loss import Penalties
 from nsss.cpu.backend import CpuBackend
+from nsss.optim.adam import debias
+from nsss.optim.sghmc import dynamics
 from nsss.parameters import on_host
 from nsss.primitives import LANES
 from nsss.rendering import draw
+from nsss.selftest import RATES
 from nsss.stages.table import TABLE_COLUMNS, Tables, blocks_for, pack, unpack
+from nsss.stages.update import StepSettings
+from tests.scenes import random_photo, tilted_camera
+
+CAMERA = tilted_camera(70, 45)
+PHOTO = random_photo(CAMERA)
 
 
 class Frame(NamedTuple):
@@ -28,6 +37,15 @@ def forward_and_backward(backend, tables, model, camera, photo):
     draw(backend, tables.parameters, len(model), camera, model.settings)
     backend.loss(photo, 0.2)
     backend.blend_backward()
+
+
+def train_step(
+    backend, tables, model, camera=CAMERA, photo=PHOTO, *, step=1, burn_in=False, lazy_colour=False
+):
+    forward_and_backward(backend, tables, model, camera, photo)
+    motion = dynamics(1e-3, 10.0, burn_in=burn_in)
+    settings = StepSettings(RATES, debias(step), motion, Penalties(1e-5, 1e-5), 1.0, 0.0)
+    backend.update(tables, settings._replace(lazy_colour=float(lazy_colour)), step, 7)
 
 
 def frame_of(backend, model, camera, photo):

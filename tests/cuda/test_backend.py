@@ -5,27 +5,28 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nsss.autodiff.loss import Penalties
 from nsss.camera import Camera
 from nsss.cpu.backend import CpuBackend
 from nsss.cuda import backend as backend_module
 from nsss.cuda.backend import CudaBackend
 from nsss.cuda.sort import CHUNK
 from nsss.cuda.tiles import PROJECTED_FLOATS
-from nsss.optim.adam import debias
-from nsss.optim.sghmc import dynamics
 from nsss.parameters import on_host
 from nsss.photo import Photo
 from nsss.rendering import draw
-from nsss.selftest import RATES
 from nsss.stages.projection import viewpoint
-from nsss.stages.update import StepSettings
 from tests.cuda.emulator.arrays import meter
-from tests.cuda.frames import assert_matches_cpu, forward_and_backward, frame_of, tables_of
+from tests.cuda.frames import (
+    CAMERA,
+    PHOTO,
+    assert_matches_cpu,
+    frame_of,
+    tables_of,
+    train_step,
+)
+from tests.cuda.traffic import atomics_per_pair, bytes_per_component
 from tests.scenes import random_model, random_photo, subset, tilted_camera
 
-CAMERA = tilted_camera(70, 45)
-PHOTO = random_photo(CAMERA)
 SKY = (0.2, 0.5, 0.9)
 
 
@@ -36,14 +37,6 @@ def backend(cuda_device):
 
 def unlisted(backend):
     return int(backend._lists.by_depth.length[0] - backend._lists.first_unlisted[0])
-
-
-def train_step(backend, tables, model, camera=CAMERA, photo=PHOTO, *, step=1, burn_in=False):
-    forward_and_backward(backend, tables, model, camera, photo)
-    motion = dynamics(1e-3, 10.0, burn_in=burn_in)
-    backend.update(
-        tables, StepSettings(RATES, debias(step), motion, Penalties(1e-5, 1e-5), 1.0, 0.0), step, 7
-    )
 
 
 @pytest.mark.parametrize(
@@ -169,15 +162,17 @@ def test_no_tile_is_lost_when_listing_finds_more_than_counting_did(cuda_device, 
     np.testing.assert_array_equal(listed, image())
 
 
+@pytest.mark.parametrize("lazy_colour", [True, False])
 @pytest.mark.parametrize("burn_in", [True, False])
-def test_an_update_matches_the_cpu_in_every_table(backend, burn_in):
+def test_an_update_matches_the_cpu_in_every_table(backend, burn_in, lazy_colour):
+    cameras = [CAMERA, replace(CAMERA, cx=CAMERA.cx + 30), CAMERA]  # so that some go out of sight, and return
     model = random_model(CAMERA, 150, overhang=0.5)
     model.raw_opacities[::5] *= 0.005  # faint enough to feel friction and noise
     results = []
     for each in (backend, CpuBackend()):
         tables = tables_of(each, model)
-        for step in (1, 2, 3):
-            train_step(each, tables, model, step=step, burn_in=burn_in)
+        for step, camera in enumerate(cameras, 1):
+            train_step(each, tables, model, camera, step=step, burn_in=burn_in, lazy_colour=lazy_colour)
         results.append([on_host(table).transpose(1, 0, 2).reshape(table.shape[1], -1) for table in tables])
     for found, expected in zip(*results, strict=True):
         assert not found[:, len(model) :].any()
@@ -193,14 +188,14 @@ def test_the_loss_is_the_mean_since_it_was_last_taken(backend):
     assert backend.take_loss() == pytest.approx(np.mean(losses), rel=1e-6)
 
 
-@pytest.mark.parametrize(("camera", "launches"), [(CAMERA, 25), (tilted_camera(16 * 257, 1), 28)])
+@pytest.mark.parametrize(("camera", "launches"), [(CAMERA, 26), (tilted_camera(16 * 257, 1), 29)])
 def test_an_ordinary_step_only_queues_work(emulated_gpu, camera, launches):
     backend, model, photo = CudaBackend(), random_model(camera), random_photo(camera)
     tables = tables_of(backend, model)
     train_step(backend, tables, model, camera, photo)
     meter.clear()
     train_step(backend, tables, model, camera, photo, step=2)
-    assert +meter == {"launches": launches, "operations": 2}
+    assert +meter == {"launches": launches}
 
 
 def test_photos_are_kept_while_they_fit_and_go_before_anything_fails(emulated_gpu):
@@ -221,6 +216,35 @@ def test_photos_are_kept_while_they_fit_and_go_before_anything_fails(emulated_gp
     assert 19 <= uploads_in_a_round() <= 21
     backend.zeros(((backend.free_bytes() + PHOTO.texels.nbytes) // 4,))
     assert uploads_in_a_round() == 40
+
+
+def test_a_photo_that_no_longer_exists_leaves_the_device(emulated_gpu):
+    backend, model, photo = CudaBackend(), random_model(CAMERA), replace(PHOTO)
+    train_step(backend, tables := tables_of(backend, model), model, photo=photo)
+    with_photo = emulated_gpu.memory.used
+    del photo
+    assert emulated_gpu.memory.used == with_photo - PHOTO.texels.nbytes
+    train_step(backend, tables, model, step=2)
+
+
+def test_the_colour_of_an_unseen_component_is_neither_read_nor_written(emulated_gpu):
+    body, momentum, tile_count = 4 * 12, 4 * 3, 4
+    moved = bytes_per_component(visible=False, lazy_colour=True)
+    assert moved["project"][0] <= body
+    assert moved["update"] == (3 * body + momentum + tile_count, 3 * body + momentum)
+
+
+def test_a_splat_takes_at_most_one_atomic_from_each_warp_of_a_tile(emulated_gpu):
+    assert 1 <= atomics_per_pair() <= 2
+
+
+def test_moments_do_not_leak_between_steps_and_gradients(backend):
+    small, large = random_model(CAMERA, 20), random_model(CAMERA, 300)
+    for trained, differentiated in [(small, large), (large, small), (large, large)]:
+        train_step(backend, tables_of(backend, trained), trained)
+        for _ in range(2):
+            backend.take_loss()
+            assert_matches_cpu(backend, differentiated, CAMERA, PHOTO)
 
 
 def test_a_full_device_raises_memory_error(backend):

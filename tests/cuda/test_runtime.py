@@ -58,7 +58,7 @@ def test_each_state_of_the_driver_has_its_reason(
 def test_a_missing_extra_is_named_to_suit_the_driver(emulated_gpu, monkeypatch, version, extra):
     monkeypatch.setattr(runtime, "find_driver", lambda: Driver(version, SUCCESS))
     monkeypatch.setattr(availability, "find_spec", lambda name: None)
-    assert f"[{extra}]" in availability.why_unavailable()
+    assert f'pip install ".[{extra}]" in the checkout' in availability.why_unavailable()
 
 
 def test_an_old_card_is_named(emulated_gpu, monkeypatch):

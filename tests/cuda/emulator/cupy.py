@@ -1,6 +1,7 @@
 """A stand-in for the `cupy` module: as much of it as nsss uses, on an emulated GPU."""
 
 import weakref
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -27,6 +28,7 @@ FROM_NUMPY = {
 }
 
 memory = SimpleNamespace(total=2**33, used=0)  # tests lower the total to run out of memory
+traffic = Counter()  # for each kernel, the bytes of global memory by kind of access
 ndarray = DeviceArray
 
 
@@ -128,7 +130,7 @@ class RawModule:
         assert all(isinstance(argument, DeviceArray | np.generic) for argument in arguments)
         meter["launches"] += 1
         [blocks], [threads] = grid, block
-        self._program.launch(
+        traffic[self._program.entry.name] += self._program.launch(
             max(blocks, 1), threads, [getattr(value, "memory", value) for value in arguments]
         )
 
@@ -147,6 +149,7 @@ class Device:
 
 cuda = SimpleNamespace(
     Device=Device,
+    set_allocator=lambda allocator: None,  # there is no pool to turn off
     Event=lambda: SimpleNamespace(record=lambda: None),
     get_elapsed_time=lambda start, end: np.nan,  # the emulator's speed says nothing of a GPU's
     driver=SimpleNamespace(CUDADriverError=CUDADriverError),

@@ -79,4 +79,5 @@ def access(machines, arrays, history, thread, address, size, kind, shared):
             if fault == Fault.NONE:
                 fault = record(machine, history, array.first_word + byte // 4, thread, kind, shared)
     machine.fault = fault.value
+    machine.traffic[kind] += 0 if shared else size
     return array.host + offset - array.start if fault == Fault.NONE else 0

@@ -75,7 +75,7 @@ class Program:
         self._words_per_thread = translator.words
 
     def launch(self, blocks, threads, arguments):
-        """Arguments are NumPy arrays and NumPy scalars."""
+        """Arguments are NumPy arrays and NumPy scalars. Returns the global bytes of each kind of `Access`."""
         if threads > self.entry.max_threads or threads % WARP or not 0 < blocks < 2**31:
             raise KernelFault(f"{self.entry.name}: cannot launch {blocks} blocks of {threads} threads")
         sizes = [64 if isinstance(argument, np.ndarray) else 8 * argument.nbytes for argument in arguments]
@@ -99,6 +99,7 @@ class Program:
         scheduler.run_grid(machine, rows, blocks, self._resume, context.ctypes.data)
         if fault := Fault(machine["fault"][0]):
             raise KernelFault(self._describe(fault, rows[machine["faulty_thread"][0]]))
+        return machine["traffic"][0]
 
     def _describe(self, fault, thread):
         line = thread[Slot.LINE]

@@ -65,6 +65,7 @@ MACHINE = np.dtype(
         ("block_started", "i8"),
         ("block_synchronised", "i8"),
         ("warp_synchronised", "i8", (32,)),
+        ("traffic", "i8", (len(Access),)),  # bytes of global memory
     ],
     align=True,
 )
