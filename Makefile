@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmark
+.PHONY: demo test benchmark gpu-report
 
 demo: .venv/installed
 	$(BIN)/nsss sample data/train
@@ -15,7 +15,11 @@ test: .venv/installed-for-tests
 
 # For instance: make benchmark OPTIONS="--data=data/garden --opensplat=build/opensplat"
 benchmark: .venv/installed-for-tests
-	$(BIN)/python -m pytest benchmarks -q --benchmark-quiet $(OPTIONS)
+	$(BIN)/python -m pytest benchmark gpu-reports -q --benchmark-quiet $(OPTIONS)
+
+# Uses the environment that is there. For instance: make gpu-report DATA=data/garden
+gpu-report:
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks.gpu_report $(if $(DATA),--data="$(DATA)") $(OPTIONS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

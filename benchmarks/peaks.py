@@ -96,7 +96,7 @@ def _on_gpu(xp, scale):
             values = _multiply_add(values, factor)
         numbers[grid_index()] = total(values)
 
-    source, target = (xp.ones(scale.streamed_bytes, "float32") for _ in range(2))
+    source, target = (xp.ones(scale.streamed_bytes // 4, "float32") for _ in range(2))
     threads, rounds = GPU_THREADS_PER_ROUND * scale.fma_rounds, scale.fma_rounds
 
     def copy():

@@ -18,6 +18,15 @@ CAPTURE = "Calls on a capture"
 
 
 @pytest.fixture
+def once_per_model(workload):
+    """These calls' time goes with the model more than with the picture."""
+    if workload.case != max(
+        case for case in workload.scene.scale.cases if case[0] == workload.case.components
+    ):
+        pytest.skip("this model is timed at a larger size")
+
+
+@pytest.fixture
 def per_view(measure, workload, device, tables):
     backend = open_backend(device)
 
@@ -36,11 +45,11 @@ def test_renderer(per_view, workload, device):
     per_view("`Renderer`", nsss.Renderer(workload.model, device))
 
 
-def test_render(per_view, workload, device):
+def test_render(once_per_model, per_view, workload, device):
     per_view("`render`", lambda camera: nsss.render(workload.model, camera, device))
 
 
-def test_render_vjp(per_view, workload, device):
+def test_render_vjp(once_per_model, per_view, workload, device):
     def there_and_back(camera):
         image, pullback = nsss.render_vjp(workload.model, camera, device)
         pullback(image)
@@ -48,17 +57,17 @@ def test_render_vjp(per_view, workload, device):
     per_view("`render_vjp`", there_and_back)
 
 
-def test_score(measure, workload, device, tables):
+def test_score(once_per_model, measure, workload, device, tables):
     seconds = measure(lambda: nsss.score(workload.model, workload.views, device))
     tables.add(MODEL, workload.label, {"`score`": duration(seconds / len(workload.views))})
 
 
-def test_load(measure, workload, tables):
+def test_load(once_per_model, measure, workload, tables):
     path = workload.scene.model_file(workload.case.components)
     tables.add(MODEL, workload.label, {"`load`": duration(measure(lambda: nsss.load(path)))})
 
 
-def test_save(measure, workload, tables, tmp_path):
+def test_save(once_per_model, measure, workload, tables, tmp_path):
     path = tmp_path / "model.ply"
     tables.add(MODEL, workload.label, {"`save`": duration(measure(lambda: workload.model.save(path)))})
     path.unlink()

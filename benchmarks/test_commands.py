@@ -3,16 +3,15 @@
 import json
 import os
 import subprocess
-import sys
 
 import pytest
 
+from benchmarks.processes import ROOT, python_running
 from benchmarks.tables import duration
-from benchmarks.workloads import ROOT, sample_capture, scale_for
+from benchmarks.workloads import sample_capture, scale_for
 
 COMMANDS = """Commands
 The tiny capture has nine photos of 64×48 pixels. *Cold* starts from an empty kernel cache."""
-PROGRAM = "from cli.main import main; main()"  # from the checkout, so that nsss need not be installed
 
 
 @pytest.fixture
@@ -21,7 +20,7 @@ def command(pytestconfig):
         pytest.skip("a command would not find the emulator")
 
     def run(*arguments, **environment):
-        line = [sys.executable, "-c", PROGRAM, *map(str, arguments)]
+        line = [*python_running("cli.main"), *map(str, arguments)]
         result = subprocess.run(line, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
 

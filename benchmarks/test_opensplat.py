@@ -1,5 +1,7 @@
 """A CPU step beside OpenSplat's, from every sparse point of the same capture at the same size."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -12,7 +14,9 @@ from nsss.train import start
 
 TITLE = """Beside OpenSplat
 The mean of {steps} steps from the sparse points, at half the photos' size and SH degree 3, without
-densification. OpenSplat moves its higher harmonics on every 16th step, and nsss on every step."""
+densification. Both start from splats of the same opacity and, nearly, the same size.
+OpenSplat moves its higher harmonics on every 16th step, and nsss those in view on each."""
+SAME_START = {"fill_gaps": False, "initial_scale": 1.0, "initial_opacity": 0.1}  # as OpenSplat's
 WARM_UP, STEPS, TOY_STEPS = 4, 32, 2
 
 
@@ -25,7 +29,7 @@ def test_beside_opensplat(measure, scene, device, tables, pytestconfig, tmp_path
     camera = scene.capture.views[0].camera
     capture = scene.capture.split(0).shrunk(max(camera.width, camera.height) // opensplat.DOWNSCALE)
     cameras, photos = [view.camera for view in capture.train], load_photos(capture.train)
-    config = steady_config(capture, device, len(capture.points))
+    config = replace(steady_config(capture, device, len(capture.points)), **SAME_START)
     trainer = steady_trainer(config, start.from_capture(capture, photos, config), cameras, photos)
     trainer.backend = watch = Stopwatch(trainer.backend)
     take_steps(trainer, WARM_UP)

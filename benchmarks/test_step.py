@@ -14,7 +14,6 @@ from benchmarks.stopwatch import STAGES, Stopwatch
 from benchmarks.tables import duration, figure, percentage
 from benchmarks.workloads import take_steps
 from nsss.cpu import launch
-from nsss.train.fit import LOSS_INTERVAL
 from nsss.train.schedule import recycling_rounds
 
 STEP = """A step
@@ -35,17 +34,8 @@ def step_seconds():
     return {}
 
 
-def round_of(workload):
-    """Each view equally often. A GPU gets as long a run between two waits as it does in training."""
-    views, real_gpu = (
-        len(workload.cameras),
-        workload.scene.device == "cuda" and not workload.scene.scale.sample,
-    )
-    return views * (LOSS_INTERVAL // views if real_gpu else 1)
-
-
 def time_step(measure, workload):
-    trainer, steps = workload.trainer(), round_of(workload)
+    trainer, steps = workload.trainer(), workload.round_steps
     take_steps(trainer, 1)
     return measure(lambda: take_steps(trainer, steps)) / steps
 
@@ -71,7 +61,7 @@ def test_step_on_one_core(measure, workload, device, tables, step_seconds):
 
 
 def test_stages(benchmark, measure, workload, device, peaks, tables, monkeypatch):
-    trainer, steps, rounds = workload.trainer(), round_of(workload), []
+    trainer, steps, rounds = workload.trainer(), workload.round_steps, []
     trainer.backend = watch = Stopwatch(trainer.backend)
     monkeypatch.setattr(launch, "_POOL", watch.pool)
 
@@ -108,6 +98,15 @@ def test_stages(benchmark, measure, workload, device, peaks, tables, monkeypatch
         parallel = sum(seconds[stage] - watch.serial_seconds(stage) for stage in STAGES)
         cells["serial"] = percentage(1 - parallel / step)
     tables.add(STEP, workload.label, cells)
+
+
+def test_recycling(measure, headline, tables):
+    trainer = headline.trainer()
+    take_steps(trainer, headline.round_steps)
+    rounds = recycling_rounds(trainer.config)
+    trainer.state.step = rounds[-2]
+    seconds = measure(lambda: take_steps(trainer, 1), once=True)
+    tables.summarise(f"a step that recycles (1 in {rounds.step}): {headline}", duration(seconds))
 
 
 def test_memory(headline, device, tables):

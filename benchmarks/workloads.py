@@ -10,18 +10,19 @@ import numpy as np
 from PIL import Image
 
 import nsss
+from benchmarks.processes import ROOT
 from nsss.capture import load_photos
 from nsss.devices import open_backend
 from nsss.photo import Photo
 from nsss.sample import write_sample
 from nsss.train import start
+from nsss.train.fit import LOSS_INTERVAL
 from nsss.train.frame import spread_out
 from nsss.train.presets import complete
 from nsss.train.schedule import recycling_rounds
 from nsss.train.state import first_state
 from nsss.train.trainer import Trainer
 
-ROOT = Path(__file__).parent.parent
 KEPT = ROOT / ".benchmarks"  # delete it to train the models afresh
 VIEWS = 4
 RUN_STEPS = 30_000
@@ -45,6 +46,7 @@ class Scale(NamedTuple):
     sample: dict
     streamed_bytes: int
     fma_rounds: int
+    epochs_between_waits: int = 1
 
 
 def scale_for(device, *, toy):
@@ -58,10 +60,13 @@ def scale_for(device, *, toy):
         cases=[Case(10_000, 400), Case(100_000, 800), megapixel, Case(1_000_000, 1600)],
         headline=megapixel,
         training={10_000: (1500, 400), 100_000: (400 * longer, 800), 1_000_000: (80 * longer, 800)},
-        fit=nsss.Config() if device == "cuda" else nsss.Config(steps=1000, components=30_000, max_size=400),
+        fit=nsss.Config(steps=10_000)
+        if device == "cuda"
+        else nsss.Config(steps=1000, components=30_000, max_size=400),
         sample={},
         streamed_bytes=2**29,
         fma_rounds=2000,
+        epochs_between_waits=LOSS_INTERVAL // VIEWS if device == "cuda" else 1,
     )
 
 
@@ -134,6 +139,11 @@ class Workload:
         pixels = f"{self.cameras[0].width}×{self.cameras[0].height}"
         return {"capture": self.scene.name, "components": f"{len(self.model):,}", "pixels": pixels}
 
+    @property
+    def round_steps(self):
+        """The steps that are timed together, in which each view comes equally often."""
+        return len(self.views) * self.scene.scale.epochs_between_waits
+
     def __str__(self):
         return "{capture}, {components} components, {pixels}".format(**self.label)
 
@@ -158,10 +168,12 @@ def steady_trainer(config, beginning, cameras, photos):
 
 
 def take_steps(trainer, steps):
-    """Reading the loss waits for the device, as training does now and then."""
+    """Returns their mean loss. Reading it waits for the device, as training does now and then."""
     for _ in range(steps):
         trainer.step()
-    assert np.isfinite(trainer.backend.take_loss())
+    loss = trainer.backend.take_loss()
+    assert np.isfinite(loss)
+    return loss
 
 
 def _with_longer_side(camera, size):
