@@ -50,5 +50,9 @@ class Camera:
 
     def sees(self, points: np.ndarray) -> np.ndarray:
         """Which of the (n, 3) world points lie in front of the camera and inside its image."""
-        pixels, depths = self.pixels_of(points)
-        return (depths > 0) & (pixels >= 0).all(axis=1) & (pixels <= (self.width, self.height)).all(axis=1)
+        return self.holds(*self.pixels_of(points))
+
+    def holds(self, pixels: np.ndarray, depths: np.ndarray) -> np.ndarray:
+        """`sees`, from the results of `pixels_of`."""
+        x, y = pixels.T
+        return (depths > 0) & (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)

@@ -16,7 +16,7 @@ from nsss.primitives import LANES, Integer, Memory, Real, Vec3, unflatten
 
 # The columns of the parameter table: a flattened `Body`, then the harmonics with RGB innermost.
 MEAN, LOG_SCALE, QUATERNION = range(0, 3), range(3, 6), range(6, 10)
-RAW_OPACITY, LOG_NU = 10, 11
+RAW_OPACITY, LOG_NU = range(10, 11), range(11, 12)
 BODY = range(0, 12)
 SH_TERMS = (MAX_SH_DEGREE + 1) ** 2
 HARMONICS = range(BODY.stop, BODY.stop + 3 * SH_TERMS)
@@ -97,7 +97,7 @@ def unpack(table: Array, count: int, sh_degree: int) -> Parameters:
         take(MEAN, 3),
         take(LOG_SCALE, 3),
         take(QUATERNION, 4),
-        take(range(RAW_OPACITY, RAW_OPACITY + 1)),
-        take(range(LOG_NU, LOG_NU + 1)),
+        take(RAW_OPACITY),
+        take(LOG_NU),
         take(HARMONICS[: 3 * terms], terms, 3),
     )

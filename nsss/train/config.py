@@ -56,15 +56,21 @@ class Config:
     initial_scale: float = setting("In units of the distance to a point's three neighbours.", 1e-4, 100)
     initial_nu: float = setting("ν at the start.", 1, 10_000)
     initial_scoops: float = setting("The share of components that start negative.", 0, 0.5)
+    fill_gaps: bool = setting("Add starting points where photos have none, as on sky and blank walls.")
+
+    coarse_stop: float = setting("The share of the run that sees the photos at half size.")
+    cooldown: float = setting("The last share of the run, over which all rates fall towards 0.")
 
     position_rate: float = setting("ε² at the first step.", 0, 10)
     final_position_rate: float = setting("ε² at the last step; in between it is log-linear.", 0, 10)
+    size_power: float = setting("A centre's rate goes with this power of its component's size.")
     burn_in: float = setting("The share of the run before SGHMC's momentum and friction begin.")
     burn_in_friction: float = setting("C_b, which sets the noise during burn-in.", 0, 1e12)
     friction: float = setting("C, which sets friction and noise after burn-in.", 0, 1e12)
 
     colour_rate: float = setting("Adam's rate for the harmonic of degree 0.", 0, 10)
     harmonics_rate: float = setting("Adam's rate for the higher harmonics.", 0, 10)
+    lazy_colour: bool = setting("Leave a component's colour alone in steps that do not see it.")
     opacity_rate: float = setting("Adam's rate for the opacity before its tanh.", 0, 10)
     scale_rate: float = setting("Adam's rate for the logarithms of the scales.", 0, 10)
     rotation_rate: float = setting("Adam's rate for the quaternions.", 0, 10)
@@ -78,6 +84,9 @@ class Config:
     recycle_interval: float = setting("The share of the run between two rounds.")
     growth: float = setting("The least share of new components in a round, until the budget is reached.")
     growth_stop: float = setting("Grow faster if need be, to reach the budget by this share; 0 never does.")
+    churn: float = setting("The share of live components, the least useful, that a round also moves.", 0, 0.5)
+    focus: float = setting("Targets are drawn by |opacity| times this power of their influence.")
+    spread: float = setting("Split targets in two only, and move the halves this many σ aside.", 0, 0.9)
 
     def __post_init__(self) -> None:
         for entry in fields(self):

@@ -8,7 +8,7 @@ from nsss.errors import NsssError
 from nsss.stages.table import COLUMNS, TABLE_COLUMNS
 from nsss.train.config import Config
 
-TEXEL_BYTES = 4
+TEXEL_BYTES = 5  # four, and for a while a copy at half size
 ROW_BYTES = 4 * COLUMNS
 TABLE_BYTES = 4 * sum(TABLE_COLUMNS)
 FRAME_BYTES_PER_COMPONENT = 250  # its splat, and its pairs with two or three tiles

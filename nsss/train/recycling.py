@@ -1,70 +1,123 @@
-"""Move faded components, and new ones, onto components that matter."""
+"""Move components that earn nothing, and new ones, onto components that matter."""
 
+import math
 from types import ModuleType
 
 import numpy as np
 
+from nsss.autodiff.component import Body, principal_axes
 from nsss.optim.sghmc import DEAD_OPACITY
 from nsss.optim.split import MAX_COPIES, split
 from nsss.parameters import on_host
-from nsss.stages.table import LOG_NU, LOG_SCALE, RAW_OPACITY, blocks_for, rows
+from nsss.primitives import unflatten
+from nsss.stages.table import BODY, LOG_NU, LOG_SCALE, MEAN, RAW_OPACITY, rows
+from nsss.train.config import Config
 from nsss.train.state import State
 
-MAX_RECYCLED = 0.05  # of all components, in one round
+MAX_RECYCLED = 0.05  # the dead that move in one round, as a share of all components
 
 
-def recycle(state: State, xp: ModuleType, random: np.random.Generator) -> None:
-    """Relocate the faintest of the dead components."""
-    strengths = np.abs(_opacities(state))
-    dead = np.flatnonzero(strengths < DEAD_OPACITY)
-    faintest = dead[np.argsort(strengths[dead], kind="stable")][: int(np.ceil(MAX_RECYCLED * state.count))]
-    _relocate(state, faintest, xp, random)
+def recycle(state: State, config: Config, xp: ModuleType, random: np.random.Generator) -> None:
+    """Relocate the faintest of the dead components, and the live ones that would be missed least."""
+    strengths, influences = _strengths_and_influences(state)
+    dead = strengths < DEAD_OPACITY
+    faintest = _least(strengths, dead, math.ceil(MAX_RECYCLED * state.count))
+    idlest = _least(influences, ~dead, int(config.churn * state.count))
+    weights = _target_weights(strengths, influences, config)
+    weights[idlest] = 0
+    _relocate(state, np.concatenate([faintest, idlest]), weights, config.spread, xp, random)
 
 
-def grow(state: State, count: int, xp: ModuleType, random: np.random.Generator) -> None:
+def grow(state: State, count: int, config: Config, xp: ModuleType, random: np.random.Generator) -> None:
     """Add components until there are `count`, or as many as the live ones can share their places with."""
-    state.count += _relocate(state, np.arange(state.count, count), xp, random)
+    if count > state.count:
+        weights = _target_weights(*_strengths_and_influences(state), config)
+        state.count += _relocate(state, np.arange(state.count, count), weights, config.spread, xp, random)
 
 
-def draw_targets(weights: np.ndarray, draws: int, random: np.random.Generator) -> np.ndarray:
+def draw_targets(weights: np.ndarray, draws: int, room: int, random: np.random.Generator) -> np.ndarray:
     """How many movers each component gets: in proportion to its weight, drawing again when one is full."""
-    room = MAX_COPIES - 1
     arrivals = np.zeros(len(weights), np.int64)
+    if room == 1:  # the same draw in one pass: the winners of a race in which each runs at its weight
+        arrivals[_least(random.exponential(size=len(weights)) / (weights + 1e-300), weights > 0, draws)] = 1
+        return arrivals
     while (missing := draws - arrivals.sum()) and (open_weights := weights * (arrivals < room)).any():
         drawn = random.choice(len(weights), missing, p=open_weights / open_weights.sum())
         arrivals = np.minimum(arrivals + np.bincount(drawn, minlength=len(weights)), room)
     return arrivals
 
 
-def _column(state: State, column: int) -> np.ndarray:
-    values = state.tables.parameters[: blocks_for(state.count), column]
-    return on_host(values).ravel()[: state.count].astype(np.float64)
+def _strengths_and_influences(state: State) -> tuple[np.ndarray, np.ndarray]:
+    """Each |opacity|, and the RMS of ∂L/∂ln|opacity| over recent photos, which Adam keeps anyway.
+
+    That influence is large for a component that covers much, stands out from what lies behind it, and does
+    not yet fit. It is small for one that is hidden, redundant or hardly ever seen.
+    """
+    raw, mean_squares = (state.read(table, RAW_OPACITY)[:, 0] for table in state.tables[:3:2])
+    strengths = np.abs(np.tanh(raw.astype(np.float64)))
+    return strengths, np.sqrt(np.abs(mean_squares)) * strengths / (1 - strengths**2 + 1e-5)
 
 
-def _opacities(state: State) -> np.ndarray:
-    return np.tanh(_column(state, RAW_OPACITY))
+def _target_weights(strengths: np.ndarray, influences: np.ndarray, config: Config) -> np.ndarray:
+    return np.where(strengths >= DEAD_OPACITY, strengths * influences**config.focus, 0.0)
 
 
-def _relocate(state: State, movers: np.ndarray, xp: ModuleType, random: np.random.Generator) -> int:
+def _least(values: np.ndarray, among: np.ndarray, most: int) -> np.ndarray:
+    """The indices of the `most` smallest values where `among` is set, in ascending order of index."""
+    indices = np.flatnonzero(among)
+    return (
+        indices if most >= len(indices) else np.sort(indices[np.argpartition(values[indices], most)[:most]])
+    )
+
+
+def _relocate(
+    state: State,
+    movers: np.ndarray,
+    weights: np.ndarray,
+    spread: float,
+    xp: ModuleType,
+    random: np.random.Generator,
+) -> int:
     """Make `movers` copies of live components, which share out their opacity. Returns how many moved."""
-    if not len(movers):
-        return 0
-    opacities = _opacities(state)
-    arrivals = draw_targets(
-        np.where(np.abs(opacities) >= DEAD_OPACITY, np.abs(opacities), 0), len(movers), random
-    )
+    arrivals = draw_targets(weights, len(movers), 1 if spread else MAX_COPIES - 1, random)
     targets = np.flatnonzero(arrivals)
-    shared, factors = split(
-        opacities[targets], np.exp(_column(state, LOG_NU)[targets]), arrivals[targets] + 1
-    )
-
-    sources = np.repeat(np.arange(len(targets)), arrivals[targets])
-    target_rows, mover_rows = rows(xp.asarray(targets)), rows(xp.asarray(movers[: len(sources)]))
+    if not len(targets):
+        return 0
     parameters, first, second, momentum = state.tables
-    copies = parameters[target_rows]
-    copies[:, RAW_OPACITY] = xp.asarray(np.arctanh(shared), np.float32)
-    copies[:, LOG_SCALE.start : LOG_SCALE.stop] += xp.asarray(np.log(factors)[:, None], np.float32)
-    parameters[mover_rows] = copies[xp.asarray(sources)]
-    parameters[target_rows] = copies
-    first[target_rows] = second[target_rows] = momentum[mover_rows] = 0
-    return len(sources)
+    target_rows, copies = rows(xp.asarray(targets)), arrivals[targets] + 1
+    originals = parameters[target_rows]
+
+    # Each target is followed by its movers.
+    family = np.repeat(np.arange(len(targets)), copies)
+    rank = np.arange(len(family)) - (np.cumsum(copies) - copies)[family]
+    places, movers = targets[family], movers[: arrivals.sum()]
+    places[rank > 0] = movers
+    bodies = _shared(on_host(originals[:, : BODY.stop]).astype(np.float64), copies)[family]
+    if spread:
+        _spread_out(bodies, 2 * rank - 1, spread)
+    replacements = originals[xp.asarray(family)]
+    replacements[:, : BODY.stop] = xp.asarray(bodies, np.float32)
+
+    parameters[rows(xp.asarray(places))] = replacements
+    first[target_rows] = second[target_rows] = momentum[rows(xp.asarray(movers))] = 0
+    return len(movers)
+
+
+def _shared(bodies: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """The body that each of a component's copies takes: the Beta-function split."""
+    opacities, factors = split(np.tanh(bodies[:, RAW_OPACITY.start]), np.exp(bodies[:, LOG_NU.start]), copies)
+    bodies[:, RAW_OPACITY.start] = np.arctanh(opacities)
+    bodies[:, LOG_SCALE] += np.log(factors)[:, None]
+    return bodies
+
+
+def _spread_out(bodies: np.ndarray, sides: np.ndarray, spread: float) -> None:
+    """Move two copies to either side (−1 or 1) along their longest axis, and shorten it to match.
+
+    Copies in one place get almost the same gradients, and take many steps to part.
+    """
+    each, longest = np.arange(len(bodies)), bodies[:, LOG_SCALE].argmax(axis=1)
+    body = unflatten(Body, bodies.T)
+    axes: np.ndarray = np.array(principal_axes(body.log_scale, body.quaternion))
+    bodies[:, MEAN] += axes[:, longest, each].T * (spread * sides)[:, None]
+    bodies[each, LOG_SCALE.start + longest] += math.log(1 - spread**2) / 2

@@ -13,6 +13,8 @@ from nsss.stages.update import BandRates, Rates, StepSettings
 from nsss.train.config import Config
 
 MIN_RECYCLE_INTERVAL = 10  # steps: components need a few to settle
+ROUNDS_PER_REORDERING = 5
+FINAL_HEAT = 0.03  # the share of each rate that is left at the end of the cooldown
 
 
 class Purpose(IntEnum):
@@ -40,30 +42,37 @@ def view_at(config: Config, step: int, views: int) -> int:
 
 def settings_at(config: Config, step: int, count: int) -> StepSettings:
     progress = step / config.steps
+    # One photo's gradient is noisy, and only small steps average that out.
+    heat = min(FINAL_HEAT + (1 - progress) / config.cooldown, 1.0) if config.cooldown else 1.0
+
     position_rate = config.position_rate ** (1 - progress) * config.final_position_rate**progress
     burn_in = config.sampler != "sghmc" or progress <= config.burn_in
     friction = 0.0 if config.sampler == "adam" else config.burn_in_friction if burn_in else config.friction
-    higher_bands = (
-        config.harmonics_rate
-        if degree <= config.sh_degree and progress >= degree * config.sh_interval
-        else 0.0
-        for degree in (1, 2, 3)
+
+    learning = [
+        degree <= config.sh_degree and progress >= degree * config.sh_interval for degree in (1, 2, 3)
+    ]
+    rates = Rates(
+        scale=heat * config.scale_rate,
+        rotation=heat * config.rotation_rate,
+        opacity=heat * config.opacity_rate,
+        nu=heat * config.nu_rate * 0.5 ** math.floor(progress * config.nu_halvings),
+        colour=BandRates(heat * config.colour_rate, *(heat * config.harmonics_rate * on for on in learning)),
     )
-    nu_rate = config.nu_rate * 0.5 ** math.floor(progress * config.nu_halvings)
     return StepSettings(
-        Rates(
-            config.scale_rate,
-            config.rotation_rate,
-            config.opacity_rate,
-            nu_rate,
-            BandRates(config.colour_rate, *higher_bands),
-        ),
+        rates,
         debias(step),
-        dynamics(position_rate, friction, burn_in=burn_in),
+        dynamics(heat * position_rate, friction, burn_in=burn_in),
         Penalties(config.opacity_penalty / count, config.scale_penalty / (3 * count)),
         scoop=float(config.scoop),
         linear_nu=float(config.linear_nu),
+        lazy_colour=float(config.lazy_colour),
+        size_power=config.size_power,
     )
+
+
+def is_coarse(config: Config, step: int) -> bool:
+    return step <= config.coarse_stop * config.steps
 
 
 def recycling_rounds(config: Config) -> range:
@@ -80,3 +89,8 @@ def count_after(config: Config, step: int, count: int) -> int:
         rounds_left = max((config.growth_stop * config.steps - step) // recycling_rounds(config).step, 0) + 1
         factor = max(factor, min((config.components / count) ** (1 / rounds_left), 2.0))
     return min(math.ceil(count * factor), config.components)
+
+
+def reordering_rounds(config: Config) -> range:
+    """The rounds after which components are put back in order. The last is one of them."""
+    return recycling_rounds(config)[::-ROUNDS_PER_REORDERING]

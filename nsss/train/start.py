@@ -13,11 +13,14 @@ from nsss.parameters import MAX_LOG_NU, SH_CONSTANT, Parameters, on_host
 from nsss.photo import Photo
 from nsss.train.config import Config
 from nsss.train.frame import Frame, find_frame
+from nsss.train.ordering import morton_order
 from nsss.train.schedule import Purpose, random_for
-from nsss.train.stereo import guess_points
+from nsss.train.stereo import Stereo
 
 MIN_POINTS = 100  # with fewer, the photos supply more
 MAX_GUESSED_POINTS = 30_000
+MAX_FILLING = 0.2  # of the budget
+MAX_KNOWN_POINTS = 50_000  # enough to show where the gaps are
 NEIGHBOURS = 3
 MIN_SPACING, LONE_SPACING = 3e-4, 1.0
 
@@ -25,15 +28,25 @@ MIN_SPACING, LONE_SPACING = 3e-4, 1.0
 def from_capture(capture: Capture, photos: Sequence[Photo], config: Config) -> tuple[Parameters, Frame]:
     """A small round component at each sparse point. `photos` belong to the training views."""
     random, cameras = random_for(config.seed, Purpose.START), [view.camera for view in capture.train]
-    points, colours = capture.points, capture.colours
-    if len(points) < MIN_POINTS:
-        more = guess_points(cameras, photos, min(-(-config.components // 2), MAX_GUESSED_POINTS), random)
+    stereo, points, colours = Stereo(cameras, photos, random), capture.points, capture.colours
+    if guessed := len(points) < MIN_POINTS:
+        more = stereo.guess_points(min(-(-config.components // 2), MAX_GUESSED_POINTS))
         points, colours = np.concatenate([points, more[0]]), np.concatenate([colours, more[1]])
     frame = find_frame(cameras, points)
 
     chosen = random.permutation(len(points))[: config.components]
-    means, count = frame.points(points[chosen]), len(chosen)
-    signs = np.where(np.arange(count) < config.initial_scoops * config.scoop * count, -1, 1)
+    points, colours = points[chosen], colours[chosen]
+    if config.fill_gaps and not guessed:
+        filling = [
+            found[: int(MAX_FILLING * config.components)]
+            for found in stereo.fill_gaps(points[:MAX_KNOWN_POINTS])
+        ]
+        points, colours = np.concatenate([filling[0], points]), np.concatenate([filling[1], colours])
+
+    means = frame.points(points[: config.components])
+    order, count = morton_order(means), len(means)
+    means, colours = means[order], colours[order]
+    signs = np.where(random.permutation(count) < config.initial_scoops * config.scoop * count, -1, 1)
     log_nu = math.log(config.initial_nu) if config.kernel == "student" else MAX_LOG_NU
     return Parameters(
         means=means,
@@ -41,7 +54,7 @@ def from_capture(capture: Capture, photos: Sequence[Photo], config: Config) -> t
         quaternions=np.tile([1.0, 0.0, 0.0, 0.0], (count, 1)),
         raw_opacities=signs * math.atanh(config.initial_opacity),
         log_nus=np.full(count, log_nu),
-        harmonics=(colours[chosen, None] / 255 - 0.5) / SH_CONSTANT,
+        harmonics=(colours[:, None] / 255 - 0.5) / SH_CONSTANT,
     ), frame
 
 

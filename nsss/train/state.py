@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from nsss.parameters import Parameters
+import numpy as np
+
+from nsss.parameters import Array, Parameters, on_host
 from nsss.primitives import LANES
 from nsss.stages.backend import Backend
 from nsss.stages.table import TABLE_COLUMNS, Tables, blocks_for, pack
@@ -16,6 +18,11 @@ class State:
     frame: Frame
     step: int = 0  # steps done
     seconds: float = 0.0  # spent on them
+
+    def read(self, table: Array, columns: range) -> np.ndarray:
+        """Some columns of one of the tables, as a (count, columns) array on the host."""
+        blocks = on_host(table[: blocks_for(self.count), columns.start : columns.stop])
+        return blocks.transpose(0, 2, 1).reshape(-1, len(columns))[: self.count]
 
 
 def empty_tables(backend: Backend, budget: int) -> Tables:

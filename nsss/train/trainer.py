@@ -11,7 +11,9 @@ from nsss.rendering import draw
 from nsss.stages.backend import Backend
 from nsss.stages.table import unpack
 from nsss.train import schedule
+from nsss.train.coarse import halved
 from nsss.train.config import Config
+from nsss.train.ordering import reorder
 from nsss.train.recycling import grow, recycle
 from nsss.train.schedule import Purpose, random_for
 from nsss.train.state import State
@@ -30,6 +32,7 @@ class Trainer:
     ) -> None:
         self.backend, self.config, self.state = backend, config, state
         self.views = [(state.frame.camera(c), photo) for c, photo in zip(cameras, photos, strict=True)]
+        self._coarse_views: dict[int, tuple[Camera, Photo]] = {}
         self.settings = RenderSettings(
             config.kernel, config.cutoff, config.blur, config.compensate, state.frame.near, config.background
         )
@@ -39,11 +42,13 @@ class Trainer:
 
         if state.step in schedule.recycling_rounds(config):
             random = random_for(config.seed, Purpose.RECYCLING, state.step)
-            recycle(state, backend.xp, random)
-            grow(state, schedule.count_after(config, state.step, state.count), backend.xp, random)
+            recycle(state, config, backend.xp, random)
+            grow(state, schedule.count_after(config, state.step, state.count), config, backend.xp, random)
+        if state.step in schedule.reordering_rounds(config):
+            reorder(state, backend.xp)
 
         step, settings = state.step + 1, self.settings
-        camera, photo = self.views[schedule.view_at(config, step, len(self.views))]
+        camera, photo = self._view_at(step)
         if photo.has_alpha:  # over a colour that keeps changing, only empty space looks empty
             red, green, blue = random_for(config.seed, Purpose.BACKGROUND, step).random(3).tolist()
             settings = replace(settings, background=(red, green, blue))
@@ -66,3 +71,12 @@ class Trainer:
         return state.frame.model(
             unpack(state.tables.parameters, state.count, self.config.sh_degree), self.settings
         )
+
+    def _view_at(self, step: int) -> tuple[Camera, Photo]:
+        index = schedule.view_at(self.config, step, len(self.views))
+        if not schedule.is_coarse(self.config, step):
+            self._coarse_views.clear()
+            return self.views[index]
+        if index not in self._coarse_views:
+            self._coarse_views[index] = halved(*self.views[index])
+        return self._coarse_views[index]

@@ -14,5 +14,5 @@ def test_a_table_holds_the_components_and_zeros(count, sh_degree, device):
     table = tables_of(model, open_backend(device), spare_blocks=1).parameters
     for name, array in unpack(table, count, sh_degree).arrays().items():
         np.testing.assert_array_equal(on_host(array), getattr(model, name), strict=True)
-    np.testing.assert_array_equal(on_host(table)[rows(np.arange(count), LOG_NU)], model.log_nus)
+    np.testing.assert_array_equal(on_host(table)[rows(np.arange(count), LOG_NU.start)], model.log_nus)
     assert np.count_nonzero(on_host(table)) == sum(map(np.count_nonzero, model.arrays().values()))

@@ -1,4 +1,6 @@
-"""Recycling and growth follow the paper's rules."""
+"""Recycling and growth follow the paper's rules, and nsss's additions where those are set."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from nsss.optim.split import MAX_COPIES
 from nsss.parameters import Parameters
 from nsss.stages.table import rows, unpack
 from nsss.train.frame import Frame
+from nsss.train.presets import PAPER
 from nsss.train.recycling import draw_targets, grow, recycle
 from nsss.train.state import first_state
 
@@ -45,7 +48,7 @@ def components(state):
 )
 def test_copies_share_the_opacity_and_scale_the_covariance(random, opacity, nu, copies, shared, factor):
     state = state_of([opacity], nu, budget=copies)
-    grow(state, copies, np, random)
+    grow(state, copies, PAPER, np, random)
     assert state.count == copies
     np.testing.assert_allclose(components(state).opacities, shared, atol=1e-5)
     np.testing.assert_allclose(components(state).scales, factor, atol=1e-5)
@@ -53,7 +56,7 @@ def test_copies_share_the_opacity_and_scale_the_covariance(random, opacity, nu, 
 
 def test_the_faintest_five_percent_move_and_forget_their_momentum(random):
     state = state_of([*np.linspace(-0.004, 0.004, 41), *[0.5] * 59])
-    recycle(state, np, random)
+    recycle(state, PAPER, np, random)
     places = components(state).means[:, 0].astype(int)
     movers = np.flatnonzero(places != np.arange(100))
     assert movers.tolist() == [18, 19, 20, 21, 22] and (places[movers] > 40).all()
@@ -65,13 +68,19 @@ def test_the_faintest_five_percent_move_and_forget_their_momentum(random):
 
 
 def test_targets_are_drawn_in_proportion_to_their_weight(random):
-    arrivals = draw_targets(np.tile([0.0, 0.2, 0.6], 2000), 8000, random).reshape(-1, 3).sum(axis=0)
+    arrivals = draw_targets(np.tile([0.0, 0.2, 0.6], 2000), 8000, 50, random).reshape(-1, 3).sum(axis=0)
     assert arrivals.tolist() == pytest.approx([0, 2000, 6000], abs=150)
+
+
+def test_with_room_for_one_each_target_is_drawn_once_at_most(random):
+    arrivals = draw_targets(np.tile([0.0, 0.2, 0.6], 20_000), 800, 1, random)
+    assert arrivals.max() == 1
+    assert arrivals.reshape(-1, 3).sum(axis=0).tolist() == pytest.approx([0, 200, 600], abs=40)
 
 
 def test_no_place_gets_more_copies_than_the_sum_can_bear(random):
     state = state_of([0.99, -0.006], budget=200)
-    grow(state, 200, np, random)
+    grow(state, 200, PAPER, np, random)
     assert np.bincount(components(state).means[:, 0].astype(int)).tolist() == [MAX_COPIES, MAX_COPIES]
     assert np.abs(components(state).opacities).min() == pytest.approx(DEAD_OPACITY)
 
@@ -79,7 +88,33 @@ def test_no_place_gets_more_copies_than_the_sum_can_bear(random):
 def test_with_every_component_dead_nothing_moves(random):
     state = state_of([0.001] * 30, budget=60)
     before = state.tables.parameters.copy()
-    recycle(state, np, random)
-    grow(state, 60, np, random)
+    recycle(state, PAPER, np, random)
+    grow(state, 60, PAPER, np, random)
     assert state.count == 30
     np.testing.assert_array_equal(state.tables.parameters, before)
+
+
+def test_churn_moves_the_live_components_that_matter_least(random):
+    state = state_of([0.5] * 100)
+    state.tables.second[rows(np.array([7, 40, 93]))] = 1e-6
+    recycle(state, replace(PAPER, churn=0.03), np, random)
+    places = components(state).means[:, 0].astype(int)
+    assert np.flatnonzero(places != np.arange(100)).tolist() == [7, 40, 93]
+    assert not {7, 40, 93} & set(places)
+
+
+def test_focus_draws_targets_by_their_influence(random):
+    state = state_of([0.5] * 2000, budget=6000)
+    state.tables.second[rows(np.arange(1000))] = 81  # nine times the influence
+    grow(state, 6000, replace(PAPER, focus=0.5), np, random)
+    assert np.mean(components(state).means[2000:, 0] < 1000) == pytest.approx(0.75, abs=0.03)
+
+
+def test_spread_copies_lie_along_the_longest_axis_and_keep_its_variance(random):
+    together, apart = state_of([0.8], budget=2), state_of([0.8], budget=2)
+    for state, spread in ((together, 0.0), (apart, 0.6)):
+        state.tables.parameters[0, 3:10, 0] = [1, 0, 0, 1, 0, 0, 1]  # long in x, then turned to y
+        grow(state, 2, replace(PAPER, spread=spread), np, random)
+    length, model = components(together).scales[0, 0], components(apart)
+    np.testing.assert_allclose(model.means, [[0, -0.6 * length, 0], [0, 0.6 * length, 0]], atol=1e-6)
+    np.testing.assert_allclose(model.scales, components(together).scales * [0.8, 1, 1], rtol=1e-6)
