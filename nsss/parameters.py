@@ -33,6 +33,14 @@ class Parameters:
     log_nus: Array  # (n,): clamped to [0, MAX_LOG_NU] on use
     harmonics: Array  # (n, (degree + 1)², 3)
 
+    def __post_init__(self) -> None:
+        count, terms = len(self.means), self.harmonics.shape[1:2]
+        terms = terms if terms in ((1,), (4,), (9,)) else (16,)
+        rows = (3,), (3,), (4,), (), (), (*terms, 3)
+        for (name, array), row in zip(self.arrays().items(), rows, strict=True):
+            if array.shape != (count, *row):
+                raise ValueError(f"{name} has the shape {array.shape}, where {(count, *row)} is expected")
+
     def __len__(self) -> int:
         return len(self.means)
 

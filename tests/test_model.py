@@ -17,6 +17,7 @@ from nsss.model import Mixture, load
 from nsss.parameters import RenderSettings
 from tests.files.damage import damaged
 from tests.files.models import UNUSUAL_SETTINGS, UTM, counting_mixture, shapes
+from tests.scenes import random_model, tilted_camera
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -297,3 +298,11 @@ def test_a_damaged_model_opens_finite_or_is_refused(tmp_path_factory, layout, da
     with suppress(NsssError):
         model = load(path)
         assert all(np.isfinite(array).all() for array in (*model.arrays().values(), model.origin))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"), [("harmonics", (5, 3, 16)), ("quaternions", (5, 3)), ("log_nus", (4,))]
+)
+def test_an_array_of_the_wrong_shape_is_refused(name, shape):
+    with pytest.raises(ValueError, match=f"{name} has the shape"):
+        replace(random_model(tilted_camera(), 5), **{name: np.zeros(shape)})

@@ -13,11 +13,12 @@ from nsss.cpu.launch import worker_count
 from nsss.cpu.loss import mean_loss
 from nsss.parameters import Array, Colour, on_host
 from nsss.photo import Photo
-from nsss.primitives import LANES, flatten
+from nsss.primitives import LANES, flatten, size_of
 from nsss.stages.table import Tables, blocks_for
 from nsss.stages.update import StepSettings
 
-CHUNKS_PER_WORKER = 8
+CHUNKS_PER_WORKER = 12
+SCRATCH_FLOATS = PATCHES * blend_backward.FIELDS * LANES
 
 
 class CpuBackend:
@@ -30,6 +31,7 @@ class CpuBackend:
         self._buffer = Buffers()
         self._losses: list[float] = []
         self._frame: Frame
+        self._fitted: tuple[int, ...] = ()  # what the frame was made for
 
     def zeros(self, shape: tuple[int, ...]) -> Array:
         return aligned_zeros(shape)
@@ -38,54 +40,19 @@ class CpuBackend:
         return int(psutil.virtual_memory().available)
 
     def project(self, table: Array, count: int, view: Viewpoint) -> None:
-        width, height = int(view.pinhole.x.size), int(view.pinhole.y.size)
-        across, down = -(-width // TILE), -(-height // TILE)
-        workers, blocks = worker_count(), blocks_for(count)
-        chunks, image_shape = workers * CHUNKS_PER_WORKER, (3, down * TILE, across * TILE)
-        no_pairs = np.empty(0, np.int64)  # until `bin` knows how many there are
-        self._frame = Frame(
-            components=int(count),
-            width=width,
-            height=height,
-            tiles_across=across,
-            chunk_blocks=-(-blocks // chunks),
-            viewpoint=np.array(flatten(view), np.float32),
-            background=np.zeros(3, np.float32),
-            table=table,
-            splats=self._buffer("splats", (blocks * LANES, LANES)),
-            visible=self._buffer("visible", (blocks,), np.int64),
-            first_slots=self._buffer("first_slots", (blocks * LANES,), np.int64),
-            tallies=np.zeros((chunks, across * down + 1), np.int64),
-            tile_starts=no_pairs,
-            tile_order=no_pairs,
-            unsorted=no_pairs,
-            pairs=no_pairs,
-            masks=no_pairs,
-            moments=self._buffer("moments", (0, LANES)),
-            image=self._buffer("image", image_shape),
-            d_image=self._buffer("d_image", image_shape),
-            scratch=self._buffer("scratch", (workers, PATCHES * blend_backward.FIELDS * LANES)),
-            counters=self._buffer("counters", (workers, binning.PASSES * binning.MAX_BUCKETS), np.int64),
-        )
-        project.project(chunks, self._frame)
+        # Python runs on one core while the others wait, so an ordinary step reuses the last one's frame.
+        needs = int(count), int(view.pinhole.x.size), int(view.pinhole.y.size), worker_count()
+        if needs != self._fitted or table is not self._frame.table:
+            self._frame, self._fitted = self._new_frame(table, *needs), needs
+        self._frame.viewpoint[:] = flatten(view)
+        project.project(len(self._frame.tallies), self._frame)
 
     def bin(self) -> None:
-        tallies = self._frame.tallies
-        ends = np.cumsum(tallies, axis=0)
-        tile_sizes, pairs = ends[-1, :-1], int(ends[-1, -1])
-        tile_starts = np.concatenate([[0], np.cumsum(tile_sizes)])
-        np.subtract(ends, tallies, out=tallies)
-        tallies[:, :-1] += tile_starts[:-1]
-        unsorted = self._buffer("unsorted", (pairs,), np.int64)
-        self._frame = self._frame._replace(
-            tile_starts=tile_starts,
-            tile_order=np.argsort(-tile_sizes),
-            unsorted=unsorted,
-            pairs=self._buffer("pairs", (pairs,), np.int64),
-            masks=unsorted,  # free again once it is sorted
-        )
-        binning.scatter(len(tallies), self._frame)
-        binning.sort(len(tile_sizes), self._frame)
+        binning.lay_out(1, self._frame)
+        if (pairs := int(self._frame.tile_starts[-1])) > len(self._frame.pairs):
+            self._frame = self._frame._replace(**self._pair_buffers(pairs + pairs // 8))
+        binning.scatter(len(self._frame.tallies), self._frame)
+        binning.sort(len(self._frame.tile_order), self._frame)
 
     def blend(self, background: Colour) -> None:
         self._frame.background[:] = background
@@ -112,7 +79,6 @@ class CpuBackend:
         frame.d_image[:, : frame.height, : frame.width] = on_host(d_image).transpose(2, 0, 1)
 
     def blend_backward(self) -> None:
-        self._frame = self._frame._replace(moments=self._buffer("moments", (len(self._frame.pairs), LANES)))
         blend_backward.blend_backward(len(self._frame.tile_order), self._frame)
 
     def project_backward(self) -> Array:
@@ -126,3 +92,42 @@ class CpuBackend:
         block, lane = divmod(self._frame.components, LANES)
         for table in tables if lane else ():
             table[block, :, lane:] = 0
+
+    def _new_frame(self, table: Array, count: int, width: int, height: int, workers: int) -> Frame:
+        """Memory that a stage never touches costs nothing, so drawing does not pay for the backward pass."""
+        across, down, blocks = -(-width // TILE), -(-height // TILE), blocks_for(count)
+        chunks, tiles, image_shape = (
+            workers * CHUNKS_PER_WORKER,
+            across * down,
+            (3, down * TILE, across * TILE),
+        )
+        return Frame(
+            components=count,
+            width=width,
+            height=height,
+            tiles_across=across,
+            chunk_blocks=-(-blocks // chunks),
+            viewpoint=np.empty(size_of(Viewpoint), np.float32),
+            background=np.empty(3, np.float32),
+            table=table,
+            splats=self._buffer("splats", (blocks * LANES, LANES)),
+            visible=self._buffer("visible", (blocks,), np.int64),
+            first_slots=self._buffer("first_slots", (blocks * LANES,), np.int64),
+            tallies=self._buffer("tallies", (chunks, tiles + 1), np.int64),
+            tile_starts=np.empty(tiles + 1, np.int64),
+            tile_order=np.empty(tiles, np.int64),
+            **self._pair_buffers(0),
+            image=self._buffer("image", image_shape),
+            d_image=self._buffer("d_image", image_shape),
+            scratch=self._buffer("scratch", (workers, SCRATCH_FLOATS)),
+            counters=self._buffer("counters", (workers, binning.PASSES * binning.MAX_BUCKETS), np.int64),
+        )
+
+    def _pair_buffers(self, pairs: int) -> dict[str, np.ndarray]:
+        unsorted = self._buffer("unsorted", (pairs,), np.int64)
+        return {
+            "unsorted": unsorted,
+            "pairs": self._buffer("pairs", (pairs,), np.int64),
+            "masks": unsorted,  # free again once it is sorted
+            "moments": self._buffer("moments", (pairs, LANES)),
+        }

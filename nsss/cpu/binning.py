@@ -26,6 +26,28 @@ def component_of(key: Integer) -> Integer:
 
 
 @parallel
+def lay_out(frame: Frame, _: int, worker: int) -> None:
+    """One task: turn the tallies into where each chunk's pairs and slots begin, and rank the tiles."""
+    chunks, tiles = frame.tallies.shape[0], len(frame.tile_order)
+    slot = pair = longest = 0
+    for chunk in range(chunks):
+        frame.tallies[chunk, tiles], slot = slot, slot + frame.tallies[chunk, tiles]
+    for tile in range(tiles):
+        frame.tile_starts[tile] = pair
+        for chunk in range(chunks):
+            frame.tallies[chunk, tile], pair = pair, pair + frame.tallies[chunk, tile]
+        longest = max(longest, pair - frame.tile_starts[tile])
+    frame.tile_starts[tiles] = pair
+
+    rank = 0
+    for size_class in range(bit_length(longest), -1, -1):
+        for tile in range(tiles):
+            if bit_length(frame.tile_starts[tile + 1] - frame.tile_starts[tile]) == size_class:
+                frame.tile_order[rank] = tile
+                rank += 1
+
+
+@parallel
 def scatter(frame: Frame, chunk: int, worker: int) -> None:
     """Chunks fill a tile's list in their own order, so it holds its components in ascending order."""
     cursors = frame.tallies[chunk]

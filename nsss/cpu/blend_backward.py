@@ -6,12 +6,13 @@ from nsss.autodiff.blending import Moments, Trail, composite_backward, start_tra
 from nsss.autodiff.projection import Splat
 from nsss.cpu.binning import component_of
 from nsss.cpu.frame import PATCHES, Frame, read_splat, tile_box
-from nsss.cpu.lanes import filled, lane_sums, lowest_bit
+from nsss.cpu.lanes import filled, lane_sums, lowest_bit, prefetch
 from nsss.cpu.launch import parallel
 from nsss.cpu.patches import Tile, inside_image, load_patch, load_state, pixel_centres, store_state, tile_at
 from nsss.primitives import LANES, Integer, Memory, Real, Vec2, Vec3, flatten, formula, select, unflatten
 
 FIELDS = 7
+LOOK_AHEAD = 6  # pairs
 
 
 class PatchState(NamedTuple):
@@ -55,12 +56,20 @@ def blend_backward(frame: Frame, rank: int, worker: int) -> None:
         _start(scratch, tile, patch, frame.image, frame.d_image)
 
     for pair in range(tile.start, tile.end):
+        # Depth order jumps all over memory.
+        coming = component_of(frame.pairs[min(pair + LOOK_AHEAD, tile.end - 1)])
+        prefetch(frame.splats, coming * LANES)
+        prefetch(frame.first_slots, coming)
+
         component, patches = component_of(frame.pairs[pair]), frame.masks[pair]
         splat, footprint = read_splat(frame.splats, component)
+        box = tile_box(frame.splats, component)
+        place = (tile.row - box.top) * (box.right - box.left + 1) + tile.column - box.left
+        slot = frame.first_slots[component] + place
+        prefetch(frame.moments, slot * LANES)
+
         sums = _no_moments(scratch)
         while patches:
             sums = _replay(scratch, lowest_bit(patches), splat, footprint.cut, sums)
             patches &= patches - 1
-        box = tile_box(frame.splats, component)
-        place = (tile.row - box.top) * (box.right - box.left + 1) + tile.column - box.left
-        _store_moments(frame.moments, frame.first_slots[component] + place, sums)
+        _store_moments(frame.moments, slot, sums)

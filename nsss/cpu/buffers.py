@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 CACHE_LINE = 64
-HEADROOM = 1.25
+HEADROOM = 1.125
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from llvmlite import ir
+from numba.core import cgutils
 
 from nsss.primitives import LANES, Integer, Mask, Memory, Real, formula
 from nsss.primitives.traced import INT, LONG, Traced, trace
@@ -66,3 +67,12 @@ def lowest_bit(bits: Integer) -> Integer:
 @formula
 def bit_length(bits: Integer) -> Integer:
     return bits.element.width - bits.new(bits.builder.ctlz(bits.value, ir.IntType(1)(0)))
+
+
+@formula
+def prefetch(memory: Memory, index: Integer) -> None:
+    """Start to fetch an element's cache line."""
+    pointer = memory.builder.bitcast(memory.at(index).pointer, ir.IntType(8).as_pointer())
+    signature = ir.FunctionType(ir.VoidType(), [pointer.type, INT, INT, INT])
+    function = cgutils.get_or_insert_function(memory.builder.module, signature, "llvm.prefetch.p0")
+    memory.builder.call(function, [pointer, INT(0), INT(3), INT(1)])  # for reading, into L1, as data

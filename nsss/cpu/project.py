@@ -31,6 +31,8 @@ def _write_splats(table: Memory, block: Integer, view: Memory, splats: Memory) -
 @parallel
 def project(frame: Frame, chunk: int, worker: int) -> None:
     tally, pairs = frame.tallies[chunk], 0
+    for tile in range(len(tally)):
+        tally[tile] = 0
     for block in blocks_of(frame, chunk):
         visible = _visible_lanes(frame.table, block, frame.viewpoint)
         visible &= (1 << min(frame.components - block * LANES, LANES)) - 1

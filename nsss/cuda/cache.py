@@ -19,7 +19,7 @@ from nsss.primitives.cache import cache_folder
 @cache
 def _toolchain() -> str:
     compilers = version("numba"), version("numba-cuda"), nvvm.version(), nvvm.ir_version()
-    return repr((cache_folder("cuda").name, compilers, assembler().stat().st_size, TUNING))
+    return repr((compilers, assembler().stat().st_size, TUNING))
 
 
 def stem_of(function: Callable[..., None]) -> str:
@@ -29,20 +29,9 @@ def stem_of(function: Callable[..., None]) -> str:
     return f"{function.__name__}-{digest.hexdigest()[:12]}"
 
 
-@cache
-def _folder() -> Path:
-    path = cache_folder("cuda")
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path).close()
-    except OSError:  # a read-only home, as in many containers
-        return Path(tempfile.mkdtemp(prefix="nsss-"))
-    return path
-
-
 def cached_file(name: str, make: Callable[[], bytes]) -> Path:
     """A file appears whole or not at all, so processes can share the folder."""
-    path = _folder() / name
+    path = cache_folder("cuda") / name
     if not path.exists():
         contents = make()
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:

@@ -4,7 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from nsss.primitives import Integer, Memory, flatten, formula, unflatten
+from nsss.primitives import Integer, Memory, flatten, formula, size_of, unflatten
 from nsss.primitives.traced import FLOAT, INT, LONG, Traced, trace
 
 QUAD = ir.VectorType(FLOAT, 4)
@@ -12,7 +12,7 @@ QUAD = ir.VectorType(FLOAT, 4)
 
 def floats_for(kind: Any) -> int:
     """The room that a record takes: its numbers, padded to whole quads."""
-    return -(-len(flatten(unflatten(kind, range(1000)))) // 4) * 4
+    return -(-size_of(kind) // 4) * 4
 
 
 def _quad_at(memory: Memory, first_float: Integer) -> ir.Value:

@@ -20,7 +20,7 @@ from nsss.primitives.functions import (
     to_int,
 )
 from nsss.primitives.memory import Memory
-from nsss.primitives.records import flatten, unflatten
+from nsss.primitives.records import flatten, size_of, unflatten
 from nsss.primitives.traced import LANES, Integer, Mask, Real
 from nsss.primitives.vectors import Mat3, Vec2, Vec3
 
@@ -48,6 +48,7 @@ __all__ = [
     "polynomial",
     "rsqrt",
     "select",
+    "size_of",
     "sqrt",
     "to_float",
     "to_int",

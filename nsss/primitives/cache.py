@@ -1,7 +1,10 @@
 """Where compiled kernels are kept between runs."""
 
+import atexit
 import hashlib
 import os
+import shutil
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -22,4 +25,11 @@ def cache_folder(backend: str) -> Path:
         for path in sorted(PACKAGE.glob(f"{pattern}.py")):
             digest.update(path.read_bytes())
     root = os.environ.get("NSSS_CACHE_DIR") or platformdirs.user_cache_dir("nsss", appauthor=False)
-    return Path(root) / f"{backend}-{digest.hexdigest()[:16]}"
+    folder = Path(root) / f"{backend}-{digest.hexdigest()[:16]}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:  # a read-only home, as in many containers
+        folder = Path(tempfile.mkdtemp(prefix="nsss-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder

@@ -1,5 +1,6 @@
 """Nested named tuples of numbers, to and from the flat order in which memory holds them."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -10,7 +11,18 @@ def flatten(record: Any) -> list[Any]:
     """The numbers in a nest of tuples, depth first."""
     if not isinstance(record, tuple):
         return [record]
-    return [number for item in record for number in flatten(item)]
+    numbers = []
+    for item in record:
+        if isinstance(item, tuple):
+            numbers += flatten(item)
+        else:
+            numbers.append(item)
+    return numbers
+
+
+def size_of(kind: type) -> int:
+    """How many numbers a named tuple of this kind holds."""
+    return len(flatten(unflatten(kind, itertools.count())))
 
 
 def unflatten(kind: type[Record], numbers: Iterable[Any]) -> Record:

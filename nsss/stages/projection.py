@@ -1,5 +1,7 @@
 """The first and last stage of a frame, for one component or one block of them."""
 
+import numpy as np
+
 from nsss.autodiff.blending import Moments, splat_gradient
 from nsss.autodiff.perspective import Axis, Pinhole
 from nsss.autodiff.projection import Splat, Viewpoint, project, project_backward
@@ -13,8 +15,8 @@ from nsss.stages.table import Row, read_component
 def viewpoint(camera: Camera, settings: RenderSettings) -> Viewpoint:
     """What kernels need to know of a camera that is given in the model's frame. Every field is a float."""
     return Viewpoint(
-        Mat3(*(Vec3(*map(float, row)) for row in camera.rotation)),
-        Vec3(*map(float, camera.centre)),
+        Mat3(*(Vec3(*row) for row in np.asarray(camera.rotation, float).tolist())),
+        Vec3(*camera.centre.tolist()),
         Pinhole(
             Axis(float(camera.fx), float(camera.cx), float(camera.width)),
             Axis(float(camera.fy), float(camera.cy), float(camera.height)),

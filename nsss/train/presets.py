@@ -57,10 +57,11 @@ PAPER = Config(
 )
 
 SIZES = {
-    "fast": Config(steps=6_000, components=100_000, max_size=800),
+    "fast": Config(steps=5_000, components=100_000, max_size=800),
     "full": Config(steps=30_000, components=1_000_000, max_size=1600),
 }
 SIZES["paper"] = SIZES["full"]
+MIN_EPOCHS = 12
 PIXELS_PER_COMPONENT = {"fast": 4, "full": 1, "paper": 1}  # small photos cannot use a large budget
 
 
@@ -126,7 +127,9 @@ def complete(config: Config, capture: Capture, init: Mixture | None = None) -> C
     config = replace(config, preset=preset, device=device)
     config = config.over(Config.of({"holdout": capture.holdout, "max_size": capture.max_size}))
 
-    sized = config.over(SIZES[preset])
+    # Many photos need many steps, if each is to be seen a few times.
+    steps = max(SIZES[preset].steps, min(MIN_EPOCHS * len(capture.views), SIZES["full"].steps))
+    sized = config.over(replace(SIZES[preset], steps=steps))
     cameras = [view.camera.shrunk(sized.max_size) for view in capture.shrunk(None).views]
     pixels = max(camera.width * camera.height for camera in cameras)
     budget = min(SIZES[preset].components, max(round(pixels // PIXELS_PER_COMPONENT[preset], -3), 5_000))

@@ -103,7 +103,7 @@ def test_an_empty_grid_runs_nothing(xp):
 
 
 def test_the_cache_saves_compiling_until_the_source_changes(xp, monkeypatch, tmp_path):
-    monkeypatch.setattr(cache, "_folder", lambda: tmp_path)
+    monkeypatch.setattr(cache, "cache_folder", lambda _: tmp_path)
 
     def written_by_kernel(number):
         path = tmp_path / "constant.py"
