@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmark gpu-report
+.PHONY: demo test benchmark gpu-report quality
 
 demo: .venv/installed
 	$(BIN)/nsss sample data/train
@@ -15,7 +15,11 @@ test: .venv/installed-for-tests
 
 # For instance: make benchmark OPTIONS="--data=data/garden --opensplat=build/opensplat"
 benchmark: .venv/installed-for-tests
-	$(BIN)/python -m pytest benchmark gpu-reports -q --benchmark-quiet $(OPTIONS)
+	$(BIN)/python -m pytest benchmarks -q --benchmark-quiet $(OPTIONS)
+
+# For instance: make quality DATA="data/garden data/bonsai"
+quality: .venv/installed-for-tests
+	$(BIN)/python -m benchmarks.quality $(DATA) $(OPTIONS)
 
 # Uses the environment that is there. For instance: make gpu-report DATA=data/garden
 gpu-report:
