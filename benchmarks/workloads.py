@@ -17,7 +17,7 @@ from nsss.photo import Photo
 from nsss.sample import write_sample
 from nsss.train import start
 from nsss.train.fit import LOSS_INTERVAL
-from nsss.train.frame import spread_out
+from nsss.train.normalising import thinned
 from nsss.train.presets import complete
 from nsss.train.schedule import recycling_rounds
 from nsss.train.state import first_state
@@ -122,7 +122,7 @@ class Workload:
 
     @cached_property
     def views(self):
-        return [view.shrunk(self.case.size) for view in spread_out(self.scene.capture.train, VIEWS)]
+        return [view.shrunk(self.case.size) for view in thinned(self.scene.capture.train, VIEWS)]
 
     @cached_property
     def cameras(self):

@@ -36,8 +36,19 @@ def command(model: Path, output: Path, layout: Literal["sss"]) -> None:
     source = find_model(model)
     if output.resolve().exists() and output.resolve().samefile(source):
         raise NsssError(f"{output} is the model being exported, and would be lost. Give -o another name.")
+    if output.is_file() and not _is_an_export(output, layout):
+        raise NsssError(f"{output} exists, and is no earlier export. Give -o another name, or remove it.")
     mixture = load(source)
     output.parent.mkdir(parents=True, exist_ok=True)
     for loss in mixture.save(output, layout):
         click.echo(loss, err=True)
     click.echo(f"Wrote {len(mixture):,} components to {output}")
+
+
+def _is_an_export(path: Path, layout: str) -> bool:
+    from nsss.files.model_file import read_model_file
+
+    try:
+        return read_model_file(path).layout == layout
+    except NsssError:
+        return False

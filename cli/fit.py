@@ -1,7 +1,9 @@
 """`nsss fit`: train a model of a capture."""
 
 import json
+import os
 import shlex
+import subprocess
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
@@ -134,7 +136,8 @@ def command(
         with training_progress() as show:
             run(plan, show)
     except Stopped as stop:
-        again = shlex.join(["nsss", "fit", str(data), "-o", str(output), "--resume"])
+        join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        again = join(["nsss", "fit", str(data), "-o", str(output), "--resume"])
         tell(f"{stop} To continue: {again}")
         raise SystemExit(128 + stop.signal_number) from None
 

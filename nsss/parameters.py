@@ -34,7 +34,7 @@ class Parameters:
     harmonics: Array  # (n, (degree + 1)², 3)
 
     def __post_init__(self) -> None:
-        count, terms = len(self.means), self.harmonics.shape[1:2]
+        count, terms = self.means.shape[0], self.harmonics.shape[1:2]
         terms = terms if terms in ((1,), (4,), (9,)) else (16,)
         rows = (3,), (3,), (4,), (), (), (*terms, 3)
         for (name, array), row in zip(self.arrays().items(), rows, strict=True):

@@ -108,7 +108,7 @@ def test_a_run_folder_opens_its_model(tmp_path):
 def test_arrays_on_a_device_are_fetched(path):
     class OnDevice:
         def __init__(self, array):
-            self.get = array.copy
+            self.get, self.shape = array.copy, array.shape
 
     model = counting_mixture()
     Mixture(*map(OnDevice, model.arrays().values())).save(path)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import nsss
+from nsss.devices import open_backend
 from nsss.parameters import on_host
 from tests import oracle
 from tests.scenes import points_at, random_model, subset, tilted_camera
@@ -243,3 +244,9 @@ def test_a_renderer_serves_cameras_of_any_size_in_turn(device):
     images = [renderer(camera) for camera in cameras]
     for image, camera in zip(images, cameras, strict=True):
         assert_matches(on_host(image), oracle.render(model, camera))
+
+
+def test_a_model_on_the_gpu_can_be_drawn_on_the_cpu(cuda_device):
+    model, xp = random_model(CAMERA), open_backend(cuda_device).xp
+    on_gpu = replace(model, **{name: xp.asarray(array) for name, array in model.arrays().items()})
+    np.testing.assert_array_equal(nsss.render(on_gpu, CAMERA, "cpu"), nsss.render(model, CAMERA))

@@ -9,7 +9,7 @@ from nsss.autodiff.projection import Viewpoint
 from nsss.cpu import binning, blend, blend_backward, project, update
 from nsss.cpu.buffers import Buffers, aligned_zeros
 from nsss.cpu.frame import PATCHES, TILE, Frame
-from nsss.cpu.launch import worker_count
+from nsss.cpu.launch import MAX_WORKERS, worker_count
 from nsss.cpu.loss import mean_loss
 from nsss.parameters import Array, Colour, on_host
 from nsss.photo import Photo
@@ -17,7 +17,7 @@ from nsss.primitives import LANES, flatten, size_of
 from nsss.stages.table import Tables, blocks_for
 from nsss.stages.update import StepSettings
 
-CHUNKS_PER_WORKER = 12
+MIN_CHUNKS, CHUNKS_PER_WORKER = 24, 4  # more would balance the cores better, and cost `lay_out` more
 SCRATCH_FLOATS = PATCHES * blend_backward.FIELDS * LANES
 
 
@@ -97,7 +97,7 @@ class CpuBackend:
         """Memory that a stage never touches costs nothing, so drawing does not pay for the backward pass."""
         across, down, blocks = -(-width // TILE), -(-height // TILE), blocks_for(count)
         chunks, tiles, image_shape = (
-            workers * CHUNKS_PER_WORKER,
+            max(MIN_CHUNKS, workers * CHUNKS_PER_WORKER),
             across * down,
             (3, down * TILE, across * TILE),
         )
@@ -119,11 +119,11 @@ class CpuBackend:
             **self._pair_buffers(0),
             image=self._buffer("image", image_shape),
             d_image=self._buffer("d_image", image_shape),
-            scratch=self._buffer("scratch", (workers, SCRATCH_FLOATS)),
-            counters=self._buffer("counters", (workers, binning.PASSES * binning.MAX_BUCKETS), np.int64),
+            scratch=self._buffer("scratch", (MAX_WORKERS, SCRATCH_FLOATS)),
+            counters=self._buffer("counters", (MAX_WORKERS, binning.PASSES * binning.MAX_BUCKETS), np.int64),
         )
 
-    def _pair_buffers(self, pairs: int) -> dict[str, np.ndarray]:
+    def _pair_buffers(self, pairs: int) -> dict[str, Array]:
         unsorted = self._buffer("unsorted", (pairs,), np.int64)
         return {
             "unsorted": unsorted,

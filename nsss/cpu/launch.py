@@ -21,6 +21,8 @@ subroutine = register_jitable(error_model="numpy", _nrt=False)
 # Numba's portable thread pool aborts the process if two Python threads enter it at once.
 _POOL = threading.Lock()
 
+MAX_WORKERS = int(numba.config.NUMBA_NUM_THREADS)  # the count in use can rise to this between two stages
+
 
 class _CompileNotice(event.Listener):
     """Says once why the program waits. Loading from the cache is no compile event."""

@@ -22,10 +22,12 @@ def _visible_lanes(table: Memory, block: Integer, view: Memory) -> Integer:
 
 
 @formula
-def _write_splats(table: Memory, block: Integer, view: Memory, splats: Memory) -> None:
-    splat, footprint, _ = project_row(Row.of_block(table, block), unflatten(Viewpoint, view))
+def _write_splats(table: Memory, block: Integer, view: Memory, splats: Memory) -> Integer:
+    """Returns the visible lanes again: the boxes written here need not round as the first look did."""
+    splat, footprint, visible = project_row(Row.of_block(table, block), unflatten(Viewpoint, view))
     for lane, record in enumerate(transpose(flatten((splat, footprint)))):
         splats[(block * LANES + lane) * LANES] = record
+    return to_bits(visible)
 
 
 @parallel
@@ -37,7 +39,7 @@ def project(frame: Frame, chunk: int, worker: int) -> None:
         visible = _visible_lanes(frame.table, block, frame.viewpoint)
         visible &= (1 << min(frame.components - block * LANES, LANES)) - 1
         if visible:
-            _write_splats(frame.table, block, frame.viewpoint, frame.splats)
+            visible &= _write_splats(frame.table, block, frame.viewpoint, frame.splats)
         frame.visible[block] = visible
         while visible:
             box = tile_box(frame.splats, block * LANES + lowest_bit(visible))

@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nsss.autodiff.component import Body
 from nsss.autodiff.harmonics import Harmonics
-from nsss.parameters import MAX_SH_DEGREE, Array, Parameters
+from nsss.parameters import MAX_SH_DEGREE, Array, Parameters, on_host
 from nsss.primitives import LANES, Integer, Memory, Real, Vec3, unflatten
 
 # The columns of the parameter table: a flattened `Body`, then the harmonics with RGB innermost.
@@ -77,7 +79,7 @@ def pack(parameters: Parameters, table: Array, xp: ModuleType) -> None:
     count, column = len(parameters), 0
     whole, rest = divmod(count, LANES)
     for array in parameters.arrays().values() if count else ():
-        matrix = xp.asarray(array).reshape(count, -1)
+        matrix = (on_host(array) if xp is np else xp.asarray(array)).reshape(count, -1)
         width = matrix.shape[1]
         columns = table[:, column : column + width].transpose(0, 2, 1)
         columns[:whole] = matrix[: whole * LANES].reshape(whole, LANES, width)

@@ -13,7 +13,7 @@ from nsss.primitives import Mask, Real, Vec3, clamp, exp, flatten, formula, log,
 from nsss.stages.table import BODY, COLUMNS, HARMONICS, MEAN, Row, Tables
 
 # In the normalised frame nothing useful lies beyond these, and within them nothing overflows.
-MAX_COORDINATE = 1e7
+MAX_MEAN = 1e7
 MIN_LOG_SCALE, MAX_LOG_SCALE = -20.0, 10.0
 MAX_RAW_OPACITY = 7.0
 MIN_POSITIVE_OPACITY = 1e-4
@@ -37,7 +37,7 @@ class Rates(NamedTuple):
     scale: Real
     rotation: Real
     opacity: Real
-    nu: Real  # on log ν
+    nu: Real
     colour: BandRates
 
 
@@ -89,7 +89,7 @@ def update_body(rows: Tables, gradients: Gradients, normal: Vec3, settings: Step
     log_scale = body.log_scale - direction.log_scale * settings.rates.scale
     turns = (settings.rates.rotation * part for part in direction.quaternion)
     moved = Body(
-        Vec3(*(clamp(coordinate, -MAX_COORDINATE, MAX_COORDINATE) for coordinate in body.mean + move)),
+        Vec3(*(clamp(coordinate, -MAX_MEAN, MAX_MEAN) for coordinate in body.mean + move)),
         Vec3(*(clamp(value, MIN_LOG_SCALE, MAX_LOG_SCALE) for value in log_scale)),
         Quaternion(*(part - turn for part, turn in zip(body.quaternion, turns, strict=True))),
         _next_raw_opacity(body.raw_opacity, direction.raw_opacity, settings),

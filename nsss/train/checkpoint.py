@@ -19,7 +19,7 @@ from nsss.parameters import Array, on_host
 from nsss.stages.backend import Backend
 from nsss.stages.table import TABLE_COLUMNS, blocks_for
 from nsss.train.config import Config
-from nsss.train.frame import Frame
+from nsss.train.normalising import NormalisedFrame
 from nsss.train.presets import PAPER
 from nsss.train.state import State, empty_tables
 
@@ -37,7 +37,7 @@ class Checkpoint:
     path: Path
     config: Config
     cameras: str  # the fingerprint of the capture that it was trained on
-    frame: Frame
+    frame: NormalisedFrame
     count: int
     step: int
     seconds: float
@@ -45,11 +45,11 @@ class Checkpoint:
 
 def fingerprint(capture: Capture) -> str:
     """Changes with the training views' names, sizes and poses, but not with the capture's place on disk."""
-    digest = hashlib.sha256()
+    digest, first = hashlib.sha256(), capture.train[0].camera.centre
     for view in capture.train:
         camera = view.camera
         lens = camera.width, camera.height, camera.fx, camera.fy, camera.cx, camera.cy
-        numbers = np.array([*lens, *camera.rotation.flat, *camera.translation], FLOAT)
+        numbers = np.array([*lens, *camera.rotation.flat, *(camera.centre - first)], FLOAT)
         digest.update(ascii(view.name).encode() + numbers.tobytes())
     return digest.hexdigest()
 
@@ -117,7 +117,7 @@ def _read_header(archive: zipfile.ZipFile, path: Path) -> Checkpoint:
         raise NsssError(f"{path} was written by a later nsss. Upgrade nsss to resume it.")
     config = _migrated(header["config"])
     x, y, z = map(float, header["frame"]["centre"])
-    frame = Frame((x, y, z), float(header["frame"]["scale"]), float(header["frame"]["near"]))
+    frame = NormalisedFrame((x, y, z), float(header["frame"]["scale"]), float(header["frame"]["near"]))
     count, step, seconds = int(header["count"]), int(header["step"]), float(header["seconds"])
     in_range = all(abs(number) <= MAX_COORDINATE for number in (x, y, z, frame.scale, frame.near, seconds))
     if not (in_range and frame.scale >= 1 / MAX_COORDINATE and frame.near > 0):

@@ -87,14 +87,18 @@ def _train_recorded(
                 on_step(progress)
             model = trainer.model()
         except MemoryError as error:
-            recorder.save_unfinished(trainer)
+            if trainer.state.whole:
+                recorder.save_unfinished(trainer)
+            fate = "was saved" if trainer.state.whole else "is as it was last saved"
             elsewhere = " (--device cpu works too)" if plan.config.device == "cuda" else ""
             raise NsssError(
-                f"Memory ran out after step {trainer.state.step:,}, and {folder.checkpoint} was saved. "
+                f"Memory ran out after step {trainer.state.step:,}, and {folder.checkpoint} {fate}. "
                 f"Free some and continue with --resume{elsewhere}, "
                 "or start again with a lower --components or --max-size."
             ) from error
         recorder.save_finished(model, trainer.state)
+        if signals:
+            raise Stopped(trainer.state.step, folder.path, signals[0])
     return model, trainer.state.seconds
 
 

@@ -1,7 +1,5 @@
 """What a run will take of memory and disk. One that cannot fit in memory is refused before any is spent."""
 
-import psutil
-
 from nsss.capture import Capture
 from nsss.devices import open_backend
 from nsss.errors import NsssError
@@ -27,7 +25,7 @@ def check_memory(capture: Capture, config: Config) -> None:
             f"{spelled_size(free)} free. Lower --components or --max-size."
         )
     model = result + (training if config.device == "cpu" else 0)
-    if photos + model > (free := psutil.virtual_memory().available):
+    if photos + model > (free := open_backend("cpu").free_bytes()):
         raise NsssError(
             f"This run needs about {spelled_size(photos)} of memory for {len(pixels):,} photos and "
             f"{spelled_size(model)} for {config.components:,} components, and {spelled_size(free)} is free. "

@@ -30,9 +30,11 @@ def reorder(state: State, xp: ModuleType) -> None:
     sources = xp.asarray(np.concatenate([order, np.arange(state.count, blocks * LANES)])).reshape(
         blocks, 1, LANES
     )
+    state.whole = False
     for table in state.tables:
         columns = table.shape[1]
         starts = sources // LANES * (columns * LANES) + sources % LANES
         for first in range(0, columns, COLUMNS_AT_ONCE):
             last = min(first + COLUMNS_AT_ONCE, columns)
             table[:blocks, first:last] = table.ravel()[starts + xp.arange(first, last).reshape(-1, 1) * LANES]
+    state.whole = True

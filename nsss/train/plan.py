@@ -78,7 +78,7 @@ def _continued(asked: Config, checkpoint: Checkpoint) -> Config:
         if name not in MAY_CHANGE_ON_RESUME and value != (before := getattr(checkpoint.config, name)):
             raise NsssError(
                 f"{checkpoint.path} was trained with {name} = {before}, so --resume cannot make it {value}. "
-                f"Leave that out, or start a new run from its model with --init {checkpoint.path.parent}."
+                f"Leave that out. Once it has finished, --init {checkpoint.path.parent} carries it further."
             )
     return asked.over(checkpoint.config)
 

@@ -62,10 +62,11 @@ SIZES = {
 }
 SIZES["paper"] = SIZES["full"]
 MIN_EPOCHS = 12
+DETAILED_PIXELS = 200_000  # photos this large have much to teach at half their size
 PIXELS_PER_COMPONENT = {"fast": 4, "full": 1, "paper": 1}  # small photos cannot use a large budget
 
 
-def _recipe(steps: int) -> Config:
+def _recipe(steps: int, pixels: int) -> Config:
     """nsss's own settings. Short runs need larger steps, so rates fall as a power of the run's length."""
     length = min(max(steps, 500), 50_000) / 2_000
     return Config(
@@ -77,7 +78,7 @@ def _recipe(steps: int) -> Config:
         initial_opacity=0.4,
         initial_scale=0.5,
         fill_gaps=True,
-        coarse_stop=0.2,
+        coarse_stop=0.2 if pixels < DETAILED_PIXELS else 0.4,
         cooldown=0.3,
         position_rate=6e-3 * length**-0.4,
         final_position_rate=4e-4 * length**-0.6,
@@ -133,7 +134,7 @@ def complete(config: Config, capture: Capture, init: Mixture | None = None) -> C
     cameras = [view.camera.shrunk(sized.max_size) for view in capture.shrunk(None).views]
     pixels = max(camera.width * camera.height for camera in cameras)
     budget = min(SIZES[preset].components, max(round(pixels // PIXELS_PER_COMPONENT[preset], -3), 5_000))
-    recipe = PAPER if preset == "paper" else _recipe(sized.steps)
+    recipe = PAPER if preset == "paper" else _recipe(sized.steps, pixels)
     if init is not None:
         budget, recipe = max(budget, len(init)), _continuing(init, recipe, sized.steps)
     return replace(sized, components=config.components or budget).over(recipe)

@@ -13,9 +13,9 @@ from nsss.files.atomic import replacing
 from nsss.model import Mixture
 from nsss.train.checkpoint import fingerprint, save_checkpoint
 from nsss.train.config_file import ConfigFile, write_config_file
-from nsss.train.frame import spread_out
 from nsss.train.log import append_row, start_log
 from nsss.train.memory import disk_bytes, spelled_size
+from nsss.train.normalising import thinned
 from nsss.train.plan import Plan
 from nsss.train.run_folder import RunFolder
 from nsss.train.state import State
@@ -97,7 +97,7 @@ class Recorder:
     def _held_out_psnr(self, trainer: Trainer) -> float:
         return fmean(
             score_image(view.name, trainer.render(view.camera), photo, self._config.background).psnr
-            for view, photo in spread_out(self._held_out, WATCHED_VIEWS)
+            for view, photo in thinned(self._held_out, WATCHED_VIEWS)
         )
 
     @contextmanager

@@ -53,7 +53,9 @@ def _strengths_and_influences(state: State) -> tuple[np.ndarray, np.ndarray]:
     That influence is large for a component that covers much, stands out from what lies behind it, and does
     not yet fit. It is small for one that is hidden, redundant or hardly ever seen.
     """
-    raw, mean_squares = (state.read(table, RAW_OPACITY)[:, 0] for table in state.tables[:3:2])
+    raw, mean_squares = (
+        state.read(table, RAW_OPACITY)[:, 0] for table in (state.tables.parameters, state.tables.second)
+    )
     strengths = np.abs(np.tanh(raw.astype(np.float64)))
     return strengths, np.sqrt(np.abs(mean_squares)) * strengths / (1 - strengths**2 + 1e-5)
 
@@ -94,7 +96,7 @@ def _relocate(
     places[rank > 0] = movers
     bodies = _shared(on_host(originals[:, : BODY.stop]).astype(np.float64), copies)[family]
     if spread:
-        _spread_out(bodies, 2 * rank - 1, spread)
+        _move_apart(bodies, 2 * rank - 1, spread)
     replacements = originals[xp.asarray(family)]
     replacements[:, : BODY.stop] = xp.asarray(bodies, np.float32)
 
@@ -111,7 +113,7 @@ def _shared(bodies: np.ndarray, copies: np.ndarray) -> np.ndarray:
     return bodies
 
 
-def _spread_out(bodies: np.ndarray, sides: np.ndarray, spread: float) -> None:
+def _move_apart(bodies: np.ndarray, sides: np.ndarray, spread: float) -> None:
     """Move two copies to either side (−1 or 1) along their longest axis, and shorten it to match.
 
     Copies in one place get almost the same gradients, and take many steps to part.

@@ -12,7 +12,7 @@ from nsss.model import Mixture
 from nsss.parameters import MAX_LOG_NU, SH_CONSTANT, Parameters, on_host
 from nsss.photo import Photo
 from nsss.train.config import Config
-from nsss.train.frame import Frame, find_frame
+from nsss.train.normalising import NormalisedFrame, find_frame
 from nsss.train.ordering import morton_order
 from nsss.train.schedule import Purpose, random_for
 from nsss.train.stereo import Stereo
@@ -25,7 +25,9 @@ NEIGHBOURS = 3
 MIN_SPACING, LONE_SPACING = 3e-4, 1.0
 
 
-def from_capture(capture: Capture, photos: Sequence[Photo], config: Config) -> tuple[Parameters, Frame]:
+def from_capture(
+    capture: Capture, photos: Sequence[Photo], config: Config
+) -> tuple[Parameters, NormalisedFrame]:
     """A small round component at each sparse point. `photos` belong to the training views."""
     random, cameras = random_for(config.seed, Purpose.START), [view.camera for view in capture.train]
     stereo, points, colours = Stereo(cameras, photos, random), capture.points, capture.colours
@@ -58,7 +60,7 @@ def from_capture(capture: Capture, photos: Sequence[Photo], config: Config) -> t
     ), frame
 
 
-def from_model(model: Mixture, capture: Capture, config: Config) -> tuple[Parameters, Frame]:
+def from_model(model: Mixture, capture: Capture, config: Config) -> tuple[Parameters, NormalisedFrame]:
     """The model's components or, if there are more than the budget, its most opaque ones."""
     if not len(model):
         raise NsssError("The model to start from has no components. Leave out --init, or give another model.")
@@ -66,7 +68,7 @@ def from_model(model: Mixture, capture: Capture, config: Config) -> tuple[Parame
     frame = find_frame([view.camera for view in capture.train], points)
     local = frame.parameters(model)
     local.harmonics = local.harmonics[:, : (config.sh_degree + 1) ** 2]
-    if model.settings.kernel == "gaussian":
+    if "gaussian" in (model.settings.kernel, config.kernel):
         local.log_nus = np.full(len(local), MAX_LOG_NU)
     kept = np.sort(np.argsort(-np.abs(local.raw_opacities), kind="stable")[: config.components])
     return Parameters(**{name: array[kept] for name, array in local.arrays().items()}), frame

@@ -8,16 +8,17 @@ from nsss.parameters import Array, Parameters, on_host
 from nsss.primitives import LANES
 from nsss.stages.backend import Backend
 from nsss.stages.table import TABLE_COLUMNS, Tables, blocks_for, pack
-from nsss.train.frame import Frame
+from nsss.train.normalising import NormalisedFrame
 
 
 @dataclass
 class State:
     tables: Tables  # on the device, with room for the whole budget
     count: int
-    frame: Frame
+    frame: NormalisedFrame
     step: int = 0  # steps done
     seconds: float = 0.0  # spent on them
+    whole: bool = True  # false while rows are being moved, when the tables must not be saved
 
     def read(self, table: Array, columns: range) -> np.ndarray:
         """Some columns of one of the tables, as a (count, columns) array on the host."""
@@ -29,7 +30,7 @@ def empty_tables(backend: Backend, budget: int) -> Tables:
     return Tables(*(backend.zeros((blocks_for(budget), columns, LANES)) for columns in TABLE_COLUMNS))
 
 
-def first_state(backend: Backend, parameters: Parameters, frame: Frame, budget: int) -> State:
+def first_state(backend: Backend, parameters: Parameters, frame: NormalisedFrame, budget: int) -> State:
     tables = empty_tables(backend, budget)
     pack(parameters, tables.parameters, backend.xp)
     return State(tables, len(parameters), frame)

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from nsss.camera import Camera
 from nsss.photo import IGNORED, Photo
-from nsss.train.frame import spread_out, without_strays
+from nsss.train.normalising import thinned, without_strays
 
 SOURCE_VIEWS, NEIGHBOURS, DEPTHS = 48, 6, 48
 DEPTH_RANGE = (0.3, 3.0)  # times the distance to what the cameras look at
@@ -68,7 +68,7 @@ class Stereo:
             pixels, depths = camera.pixels_of(np.concatenate([known, points]))
             seen = camera.holds(pixels, depths)
             rows, columns = _gaps(self.photos[source], pixels[seen])
-            guides = spread_out(np.flatnonzero(seen[: len(known)]), MAX_GUIDES)
+            guides = thinned(np.flatnonzero(seen[: len(known)]), MAX_GUIDES)
             if not (len(rows) and len(guides)):
                 continue
             near, far = np.quantile(depths[guides], [0.5, 0.99]) * GAP_DEPTHS
@@ -87,7 +87,7 @@ class Stereo:
         return points, colours
 
     def _sources(self, most: int) -> list[int]:
-        return [self.cameras.index(camera) for camera in spread_out(self.usual, most)]
+        return [self.cameras.index(camera) for camera in thinned(self.usual, most)]
 
     def _depths(self, rays: int, near: float, far: float) -> np.ndarray:
         """Each ray tries depths of its own, so that the points do not lie in sheets."""

@@ -61,3 +61,13 @@ def test_a_missing_model_gives_one_message_and_no_file(tmp_path):
     assert result.exit_code == 1
     assert "absent does not exist" in result.stderr
     assert not any(tmp_path.iterdir())
+
+
+def test_only_an_earlier_export_is_replaced(run):
+    counting_mixture().save(run / "other.ply")
+    (run / "points.ply").write_text("a user's own file")
+    for name in ("other.ply", "points.ply"):
+        before = (run / name).read_bytes()
+        assert "is no earlier export" in export(run, run / name).stderr
+        assert (run / name).read_bytes() == before
+    assert [export(run, run / "scene.ply").exit_code for _ in range(2)] == [0, 0]

@@ -8,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numba
+import numpy as np
 
+import nsss
 from nsss.autodiff.loss import Penalties
 from nsss.devices import open_backend
 from nsss.optim.adam import debias
@@ -38,6 +40,18 @@ def digest_of_training(seed=0):
         for output in [*outputs, *tables]:
             digest.update(output)
     return digest.hexdigest()
+
+
+def test_a_pullback_may_run_on_more_threads_than_its_render():
+    camera, most = tilted_camera(200, 150), numba.get_num_threads()
+    model = random_model(camera, 2000)
+    image, pullback = nsss.render_vjp(model, camera)
+    numba.set_num_threads(1)
+    try:
+        _, later = nsss.render_vjp(model, camera)
+    finally:
+        numba.set_num_threads(most)
+    np.testing.assert_array_equal(later(image).means, pullback(image).means)
 
 
 def digests_from_python_threads():

@@ -5,7 +5,7 @@ import numpy as np
 from nsss.devices import open_backend
 from nsss.parameters import on_host
 from nsss.stages.table import rows
-from nsss.train.frame import Frame
+from nsss.train.normalising import NormalisedFrame
 from nsss.train.ordering import morton_order, reorder
 from nsss.train.state import first_state
 from tests.scenes import random_model, tilted_camera
@@ -21,7 +21,7 @@ def test_neighbours_end_up_together_in_spite_of_a_far_point():
 
 def test_every_table_moves_alike_and_spare_rows_stay_zero(device):
     backend, model, count = open_backend(device), random_model(tilted_camera(), 70), 70
-    state = first_state(backend, model, Frame((0, 0, 0), 1, 0.2), 100)
+    state = first_state(backend, model, NormalisedFrame((0, 0, 0), 1, 0.2), 100)
     used, spare = rows(np.arange(count)), rows(np.arange(count, 112))
     for table in state.tables[1:]:
         history = np.zeros(table.shape, np.float32)

@@ -10,7 +10,7 @@ from nsss.optim.sghmc import DEAD_OPACITY
 from nsss.optim.split import MAX_COPIES
 from nsss.parameters import Parameters
 from nsss.stages.table import rows, unpack
-from nsss.train.frame import Frame
+from nsss.train.normalising import NormalisedFrame
 from nsss.train.presets import PAPER
 from nsss.train.recycling import draw_targets, grow, recycle
 from nsss.train.state import first_state
@@ -32,7 +32,7 @@ def state_of(opacities, nu=1.0, budget=None):
         log_nus=np.full(count, np.log(nu)),
         harmonics=np.zeros((count, 1, 3)),
     )
-    state = first_state(CpuBackend(), parameters, Frame((0, 0, 0), 1, 0.2), budget or count)
+    state = first_state(CpuBackend(), parameters, NormalisedFrame((0, 0, 0), 1, 0.2), budget or count)
     for table in state.tables[1:]:
         table[rows(np.arange(count))] = 1
     return state

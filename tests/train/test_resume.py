@@ -139,6 +139,24 @@ def test_half_a_row_never_stays_in_the_log(tmp_path, monkeypatch):
     assert log.read_bytes() == before
 
 
+def test_tables_caught_in_the_middle_of_reordering_are_not_saved(floor, whole, tmp_path, monkeypatch):
+    def exhausted(state, xp):
+        state.whole = False
+        state.tables.parameters[:, :3] = 0
+        raise MemoryError
+
+    with monkeypatch.context() as patch, pytest.raises(nsss.NsssError, match="as it was last saved"):
+        patch.setattr("nsss.train.trainer.reorder", exhausted)
+        fit(floor, output=tmp_path, checkpoint_seconds=0)
+    assert resumed(floor, tmp_path) == whole
+
+
+def test_a_signal_in_the_last_step_still_stops_the_program(floor, whole, tmp_path):
+    stop(floor, tmp_path, TINY.steps)
+    assert resumed(floor, tmp_path) == whole
+    assert (tmp_path / "metrics.json").exists()
+
+
 def test_running_out_of_memory_ends_with_a_checkpoint_and_advice(floor, whole, tmp_path, monkeypatch):
     def exhausted(*_):
         raise MemoryError

@@ -18,7 +18,7 @@ SAMPLED_CAMERAS, SAMPLED_POINTS = 64, 20_000
 
 
 @dataclass(frozen=True)
-class Frame:
+class NormalisedFrame:
     """A world point p lies at (p − centre) · scale."""
 
     centre: tuple[float, float, float]
@@ -49,7 +49,7 @@ class Frame:
         )
 
 
-def spread_out(items: Sequence | np.ndarray, most: int) -> Sequence | np.ndarray:
+def thinned(items: Sequence | np.ndarray, most: int) -> Sequence | np.ndarray:
     """At most `most` of the items, at even intervals."""
     return items[:: -(-len(items) // most) or 1]
 
@@ -61,22 +61,20 @@ def without_strays(cameras: Sequence[Camera]) -> list[Camera]:
     return [camera for camera, distance in zip(cameras, distances, strict=True) if distance <= limit]
 
 
-def find_frame(cameras: Sequence[Camera], points: np.ndarray) -> Frame:
+def find_frame(cameras: Sequence[Camera], points: np.ndarray) -> NormalisedFrame:
     cameras = without_strays(cameras)
     centres = np.array([camera.centre for camera in cameras])
     centre = centres.mean(axis=0)
     radius = 1.1 * np.linalg.norm(centres - centre, axis=1).max()
 
-    sample = np.asarray(spread_out(points, SAMPLED_POINTS))
-    seen = [
-        camera.pixels_of(sample)[1][camera.sees(sample)] for camera in spread_out(cameras, SAMPLED_CAMERAS)
-    ]
+    sample = np.asarray(thinned(points, SAMPLED_POINTS))
+    seen = [camera.pixels_of(sample)[1][camera.sees(sample)] for camera in thinned(cameras, SAMPLED_CAMERAS)]
     seen = [depths for depths in seen if len(depths)]
     if not seen:
-        return Frame(tuple(centre.tolist()), float(RADIUS / (radius or 1.0)), NEAR)
+        return NormalisedFrame(tuple(centre.tolist()), float(RADIUS / (radius or 1.0)), NEAR)
     # Cameras that barely move say nothing of the scene's size. In a corridor, walls are close for that size.
     scale = RADIUS / max(radius, 0.5 * np.median([np.median(depths) for depths in seen]))
     nearest = np.quantile(
         [np.quantile(depths, 0.01, method="higher") for depths in seen], 0.1, method="higher"
     )
-    return Frame(tuple(centre.tolist()), float(scale), float(min(NEAR, 0.25 * nearest * scale)))
+    return NormalisedFrame(tuple(centre.tolist()), float(scale), float(min(NEAR, 0.25 * nearest * scale)))
