@@ -17,8 +17,8 @@ SMALL = nsss.Config(steps=2000, components=30_000, max_size=400)
 FULL = nsss.Config(steps=30_000, components=1_000_000, max_size=1600)
 BUDGET_SHARES = (0.25, 0.5, 1, 1.5, 2)
 
-# Without scoops the opacity steps like a logit, which suits other rates. docs/quality.md tells of the search.
-POSITIVE = nsss.Config(scoop=False)
+# The best of a search on the baseline itself, which docs/quality.md describes.
+POSITIVE = nsss.Config(scoop=False, churn=0.02)
 GAUSSIAN = replace(POSITIVE, kernel="gaussian")
 BASELINE, SSS = "Gaussians, Adam", "all of SSS"
 ABLATION = {
