@@ -11,8 +11,7 @@ from nsss.capture.projection import project
 
 LANCZOS_REACH = 3  # in pixels of the smaller picture
 MAP_NODES = 768  # along a lens map's longer side; between them a phone's lens strays by under 0.01 pixel
-BAND_PIXELS = 16_384  # undistorted at a time, so that their sixteen taps each stay in the cache
-MARGIN = 2  # the reach of a cubic beyond the picture's edge
+BAND_PIXELS = 131_072  # undistorted at a time, so that their positions stay in the cache
 
 
 @dataclass(frozen=True)
@@ -39,46 +38,20 @@ def shrunk(picture: Picture, size: Size) -> Picture:
 
 
 def undistorted(picture: Picture, lens: Lens) -> Picture:
-    """What `lens.pinhole` would have seen. Catmull-Rom interpolation keeps detail that bilinear blurs."""
-    width, height = lens.size
-    planes = [_padded(np.asarray(band)) for band in picture.colour.split()]
-    masked = None if picture.ignored is None else _padded(picture.ignored)
-    stride = width + 2 * MARGIN
-    offsets = (np.arange(4)[:, None] * stride + np.arange(4)).reshape(16, 1)
-    colour = np.empty((len(planes), height * width), np.uint8)
-    ignored = np.empty(height * width, bool)
-    lens_map = _lens_map(lens)
-    rows = max(1, BAND_PIXELS // width)
+    """What `lens.pinhole` would have seen."""
+    from nsss.capture.remap import remap  # Numba takes a while to import, and pinholes can do without it
+
+    (width, height), mode = lens.size, picture.colour.mode
+    layout = "RGBX" if mode == "RGB" else mode
+    source = np.frombuffer(picture.colour.tobytes("raw", layout), np.uint8).reshape(height, width, 4)
+    masked = np.empty((0, 0), bool) if picture.ignored is None else np.array(picture.ignored, order="C")
+    colour, ignored = np.empty((height * width, 4), np.uint8), np.empty(height * width, bool)
+    lens_map, rows = _lens_map(lens), max(1, BAND_PIXELS // width)
     for top in range(0, height, rows):
         x, y = lens_map.sources(top, min(top + rows, height))
-        band = slice(top * width, top * width + len(x))
-        ignored[band] = ~((x >= 0) & (x <= width) & (y >= 0) & (y <= height))
-        (first_column, across), (first_row, down) = _cubic_taps(x, width), _cubic_taps(y, height)
-        taps = first_row * stride + first_column + offsets
-        weights = (down[:, None] * across).reshape(16, -1)
-        for plane, result in zip(planes, colour, strict=True):
-            levels = np.einsum("tn,tn->n", plane.take(taps, mode="wrap").astype(np.float32), weights)
-            result[band] = (levels + 0.5).clip(0, 255)
-        if masked is not None:
-            ignored[band] |= masked.take(taps, mode="wrap").any(axis=0)
-    bands = [Image.fromarray(plane.reshape(height, width)) for plane in colour]
-    return Picture(
-        Image.merge(picture.colour.mode, bands), ignored.reshape(height, width) if ignored.any() else None
-    )
-
-
-def _padded(plane: np.ndarray) -> np.ndarray:
-    return np.pad(plane, MARGIN, mode="edge").ravel()
-
-
-def _cubic_taps(positions: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """Along one axis: the first of the four padded pixels around each position, and their (4, n) weights."""
-    from_centres = np.fmin(np.fmax(positions, 0), side) - 0.5  # unlike clip, these replace NaN
-    whole = np.floor(from_centres)
-    t = from_centres - whole
-    s = 1 - t
-    weights = [-0.5 * t * s * s, 1 + t * t * (1.5 * t - 2.5), 1 + s * s * (1.5 * s - 2.5), -0.5 * s * t * t]
-    return whole.astype(np.intp) + (MARGIN - 1), np.stack(weights)
+        remap(source, masked, x, y, colour[top * width :], ignored[top * width :])
+    image = Image.frombytes(mode, lens.size, colour.data, "raw", layout)
+    return Picture(image, ignored.reshape(height, width) if ignored.any() else None)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from numba.core import cgutils, event
 from numba.extending import intrinsic, register_jitable
 
 from nsss.primitives import Integer, Memory, formula
-from nsss.primitives.cache import cache_folder
+from nsss.primitives.cache import keep_on_disk
 from nsss.primitives.traced import Traced
 
 # Kernels allocate nothing, so they can do without reference counts, which every core would contend for.
@@ -81,10 +81,7 @@ def parallel(task: Callable[..., None]) -> Callable[[int, Any], None]:
 
     run_tasks.__qualname__ = task.__name__  # names its file in the cache
     kernel = numba.njit(run_tasks, parallel=True, nogil=True)
-    # Numba reads this setting once per function, so the user's own functions are not affected.
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder("cpu"))
-    kernel.enable_caching()
-    numba.config.CACHE_DIR = usual
+    keep_on_disk(kernel, "cpu")
 
     def run(count: int, job: Any) -> None:
         with (
