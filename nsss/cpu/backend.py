@@ -50,7 +50,8 @@ class CpuBackend:
     def bin(self) -> None:
         binning.lay_out(1, self._frame)
         if (pairs := int(self._frame.tile_starts[-1])) > len(self._frame.pairs):
-            self._frame = self._frame._replace(**self._pair_buffers(pairs + pairs // 8))
+            self._frame = self._frame._replace(**self._pair_buffers(0))  # lets go of the old ones
+            self._frame = self._frame._replace(**self._pair_buffers(pairs + pairs // 16))
         binning.scatter(len(self._frame.tallies), self._frame)
         binning.sort(len(self._frame.tile_order), self._frame)
 

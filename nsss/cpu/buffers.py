@@ -24,6 +24,9 @@ class Buffers:
 
     def __call__(self, name: str, shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
         size = math.prod(shape)
+        if not size:
+            return np.empty(shape, dtype)
         if name not in self._memory or len(self._memory[name]) < size:
+            self._memory.pop(name, None)  # first, so that the old and the new are never both held
             self._memory[name] = aligned_zeros((int(size * HEADROOM),), dtype)
         return self._memory[name][:size].reshape(shape)
