@@ -62,6 +62,7 @@ SIZES = {
 }
 SIZES["paper"] = SIZES["full"]
 MIN_EPOCHS = 12
+SETTLING_STEPS = 1_000  # a shorter run from a model has no time to gain from splitting its components
 DETAILED_PIXELS = 200_000  # photos this large have much to teach at half their size
 PIXELS_PER_COMPONENT = {"fast": 4, "full": 1, "paper": 1}  # small photos cannot use a large budget
 
@@ -110,8 +111,11 @@ def _continuing(model: Mixture, recipe: Config, steps: int) -> Config:
     """Draw a finished model as it was drawn, and refine it where a fresh start would shake it apart."""
     drawn = model.settings
     # Adam's first steps move every parameter by its whole rate, and a short run has no time to recover.
-    caution = min(math.sqrt(steps / 10_000), 1.0)
+    caution = min((steps / 10_000) ** 0.75, 1.0)
     recipe = replace(recipe, **{k: v * caution for k, v in recipe.given().items() if k.endswith("_rate")})
+    if steps < SETTLING_STEPS:
+        # Until a photo has seen a component, Adam would follow the penalties alone, and churn would move it.
+        recipe = replace(recipe, opacity_penalty=0.0, scale_penalty=0.0, churn=0.0)
     return Config(
         cutoff=drawn.cutoff,
         blur=drawn.blur,
@@ -139,5 +143,6 @@ def complete(config: Config, capture: Capture, init: Mixture | None = None) -> C
     budget = min(SIZES[preset].components, max(round(pixels // PIXELS_PER_COMPONENT[preset], -3), 5_000))
     recipe = PAPER if preset == "paper" else _recipe(sized.steps, pixels)
     if init is not None:
-        budget, recipe = max(budget, len(init)), _continuing(init, recipe, sized.steps)
+        budget = max(budget if sized.steps >= SETTLING_STEPS else 1, len(init))
+        recipe = _continuing(init, recipe, sized.steps)
     return replace(sized, components=config.components or budget).over(recipe)

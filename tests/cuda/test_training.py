@@ -18,6 +18,7 @@ CONFIG = nsss.Config(preset="fast", steps=30, components=160, holdout=0, burn_in
 # A short run from a model would otherwise take steps too small to tell two back ends apart.
 CONFIG = replace(CONFIG, position_rate=3e-3, final_position_rate=5e-4, colour_rate=0.014, harmonics_rate=7e-4)
 CONFIG = replace(CONFIG, opacity_rate=0.04, scale_rate=0.026, rotation_rate=0.005, nu_rate=0.05)
+CONFIG = replace(CONFIG, opacity_penalty=0.001, scale_penalty=0.008, churn=0.015)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,7 @@ def test_a_run_with_recycling_matches_the_cpu(cuda_device, capture):
     (found, losses), (expected, expected_losses) = run(cuda_device), run("cpu")
 
     assert len(found) == len(expected) == CONFIG.components
-    assert (np.abs(on_host(found.opacities)[:120:10]) > DEAD_OPACITY).all(), "the dead were not recycled"
+    assert (np.abs(on_host(found.opacities)) >= DEAD_OPACITY).all(), "the dead were not recycled"
     assert losses[-1] < 0.8 * losses[0]
     np.testing.assert_allclose(losses, expected_losses, rtol=1e-3)
     for name, array in expected.arrays().items():
