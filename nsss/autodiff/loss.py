@@ -1,11 +1,14 @@
 """The loss at one pixel and channel, L1 + SSIM, and the penalties on one component.
 
-SSIM looks at a pixel through a separable window. A back end blurs `window_terms` with `WINDOW`, calls
+SSIM looks at a pixel through a separable window. A back end blurs `window_terms` with `window_mean`, calls
 `ssim_backward`, blurs that again (the window is its own adjoint) and calls `pixel_loss_backward`.
 Ignored pixels are zero in both pictures, exactly like the padding around them, and have no SSIM.
 """
 
 import math
+from collections.abc import Iterable
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 from nsss.autodiff.component import scales, signed_opacity, signed_opacity_backward
@@ -49,6 +52,12 @@ def _ssim_factors(window: Window) -> tuple[Real, Real, Real, Real]:
     """SSIM = (a b)/(c d)."""
     cross, power = window.x * window.y, window.x * window.x + window.y * window.y
     return 2 * cross + C1, 2 * (window.product - cross) + C2, power + C1, window.squares - power + C2
+
+
+def window_mean(values: Iterable[Real], chains: int = 1) -> Real:
+    """The weighted mean of eleven values along one axis, summed in `chains` independent parts."""
+    terms = [value * weight for value, weight in zip(values, WINDOW, strict=True)]
+    return reduce(add, [reduce(add, terms[start::chains]) for start in range(chains)])
 
 
 @formula

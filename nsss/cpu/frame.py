@@ -1,13 +1,11 @@
 """The buffers that a frame's stages hand to one another, and how the image is divided."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from nsss.autodiff.projection import Splat
-from nsss.primitives import LANES, Integer, Memory, Real, formula, to_int, unflatten
-from nsss.stages.footprint import Box, Footprint
+from nsss.primitives import LANES, Integer, Memory, formula, to_int, unflatten
+from nsss.stages.footprint import Box, Projected
 
 # One core blends a tile at a time, with its pixels in the L1 cache. One SIMD vector holds a patch, and one
 # 64-bit mask says which of a tile's patches a splat reaches.
@@ -48,14 +46,9 @@ class Frame(NamedTuple):
     counters: np.ndarray  # (workers, integers)
 
 
-def read_record(numbers: Iterable[Real]) -> tuple[Splat, Footprint]:
-    stream = iter(numbers)
-    return unflatten(Splat, stream), unflatten(Footprint, stream)
-
-
 @formula
-def read_splat(splats: Memory, component: Integer) -> tuple[Splat, Footprint]:
-    return read_record(splats.at(component * LANES))
+def read_splat(splats: Memory, component: Integer) -> Projected:
+    return unflatten(Projected, splats.at(component * LANES))
 
 
 @formula

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nsss.autodiff.loss import (
-    WINDOW,
     WINDOW_RADIUS,
     Window,
     WindowGradient,
     pixel_loss,
     pixel_loss_backward,
     ssim_backward,
+    window_mean,
     window_terms,
 )
 from nsss.cpu.buffers import Buffers
@@ -28,6 +28,7 @@ from nsss.primitives import LANES, Integer, Memory, Real, formula, select
 from nsss.stages.texels import target
 
 RING_ROWS = 16
+CHAINS = 2  # of additions in a blur, so that one need not wait for the other
 MIN_STRIP_HEIGHT = 48  # each strip also works through twenty rows of its neighbours
 
 # The planes of a worker's scratch. The first six are rings of rows. The last holds rows that have been
@@ -62,18 +63,12 @@ def _index(place: Place, plane: int, rows_down: int = 0) -> Integer:
     return (ring_row * PLANES + plane) * place.stride + LANES + place.column
 
 
-def _weighted(values: Iterable[Real]) -> Real:
-    # Two chains of additions, so that one does not wait for the other.
-    terms = [value * weight for value, weight in zip(values, WINDOW, strict=True)]
-    return sum(terms[2::2], terms[0]) + sum(terms[3::2], terms[1])
-
-
 def _column(rings: Memory, place: Place, plane: int) -> list[Real]:
     return [rings.lanes(_index(place, plane, down)) for down in range(-WINDOW_RADIUS, WINDOW_RADIUS + 1)]
 
 
 def _store_blurred(rings: Memory, place: Place, columns: Iterable[Iterable[Real]]) -> None:
-    for term, value in enumerate([_weighted(column) for column in columns]):
+    for term, value in enumerate([window_mean(column, CHAINS) for column in columns]):
         rings[_index(place._replace(row=term), BLURRED)] = value
 
 
@@ -82,7 +77,7 @@ def _blur_across(rings: Memory, place: Place, term: int) -> Real:
     before, middle, after = (start.lanes(offset) for offset in (-LANES, 0, LANES))
     left = [shuffle(before, middle, range(LANES - k, 2 * LANES - k)) for k in range(WINDOW_RADIUS, 0, -1)]
     right = [shuffle(middle, after, range(k, LANES + k)) for k in range(1, WINDOW_RADIUS + 1)]
-    return _weighted([*left, middle, *right])
+    return window_mean([*left, middle, *right], CHAINS)
 
 
 @formula

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 
 from nsss.cpu.binning import component_of
-from nsss.cpu.frame import PATCH, PATCHES_ACROSS, TILE, Frame, read_record
+from nsss.cpu.frame import PATCH, PATCHES_ACROSS, TILE, Frame
 from nsss.cpu.lanes import lane_constants, shuffle, transpose
 from nsss.cpu.launch import subroutine
 from nsss.primitives import (
@@ -28,7 +28,7 @@ from nsss.primitives import (
     unflatten,
 )
 from nsss.primitives.traced import FLOAT, LONG, Traced
-from nsss.stages.footprint import band_span
+from nsss.stages.footprint import Projected, band_span
 
 PATCH_SHIFT = PATCH.bit_length() - 1
 ACROSS_SHIFT = PATCHES_ACROSS.bit_length() - 1
@@ -112,7 +112,9 @@ def store_patch(image: Memory, tile: Tile, patch: Integer, colour: Vec3) -> None
 def find_masks(splats: Memory, pairs: Memory, first: Integer, tile: Tile, masks: Memory) -> None:
     """For sixteen pairs from `first` on, one in each lane, find the patches inside the exact footprint."""
     components = [component_of(pairs[minimum(first + lane, tile.end - 1)]) for lane in range(LANES)]
-    splat, footprint = read_record(transpose([splats.lanes(component * LANES) for component in components]))
+    splat, footprint = unflatten(
+        Projected, transpose([splats.lanes(component * LANES) for component in components])
+    )
     left, top = to_float(tile.column * TILE), to_float(tile.row * TILE)
 
     halves: list[Integer] = [0, 0]  # 32-bit lanes are twice as fast as 64-bit ones

@@ -8,11 +8,12 @@ from nsss.cuda.kernel import kernel
 from nsss.cuda.language import Floats, Ints, grid_index, int32
 from nsss.cuda.records import floats_for, loader, store
 from nsss.cuda.sort import DROPPED, KeyedList
-from nsss.cuda.tiles import Projected, tiles_at_most
+from nsss.cuda.tiles import tiles_at_most
 from nsss.cuda.tuning import TUNING
 from nsss.optim.philox import standard_normal
 from nsss.primitives import Integer, Mask, Memory, Real, Vec3, formula, unflatten
 from nsss.primitives.traced import INT, LONG
+from nsss.stages.footprint import Projected
 from nsss.stages.projection import project_row, project_row_backward
 from nsss.stages.table import BODY, COLUMNS, TABLE_COLUMNS, Row, Tables
 from nsss.stages.update import Gradients, StepSettings, colour_moves, update_body, update_colour

@@ -16,6 +16,7 @@ from nsss.autodiff.loss import (
     pixel_loss,
     pixel_loss_backward,
     ssim_backward,
+    window_mean,
     window_terms,
 )
 from nsss.cuda.kernel import blocks_for, kernel
@@ -111,12 +112,7 @@ def _colours(pair: Comparison, place: Place) -> tuple[float, float, bool]:
 
 
 def _weighted(windows: list[Window]) -> Window:
-    return Window(
-        *(
-            sum(w * value for w, value in zip(WINDOW, field, strict=True))
-            for field in zip(*windows, strict=True)
-        )
-    )
+    return Window(*map(window_mean, zip(*windows, strict=True)))
 
 
 @formula

@@ -2,21 +2,15 @@
 
 from typing import NamedTuple
 
-from nsss.autodiff.projection import Splat
 from nsss.cuda.kernel import blocks_for
 from nsss.cuda.language import device, int32
 from nsss.cuda.records import floats_for, loader
 from nsss.cuda.tuning import TUNING
 from nsss.primitives import Integer, formula, maximum, minimum, select, to_float, to_int
-from nsss.stages.footprint import Footprint, band_span
+from nsss.stages.footprint import Projected, band_span
 
 TILE = TUNING.tile
 TILE_BITS = TILE.bit_length() - 1
-
-
-class Projected(NamedTuple):
-    splat: Splat
-    footprint: Footprint
 
 
 PROJECTED_FLOATS = floats_for(Projected)

@@ -25,6 +25,13 @@ class Footprint(NamedTuple):
     box: Box  # within the image; meaningless unless the splat is visible
 
 
+class Projected(NamedTuple):
+    """What a back end keeps of a component in a frame: sixteen numbers."""
+
+    splat: Splat
+    footprint: Footprint
+
+
 @formula
 def pixel_range(low: Real, high: Real) -> tuple[Real, Real]:
     """The first and last pixel whose centre lies between two coordinates. First > last if none does."""
