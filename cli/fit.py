@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import tomllib
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -18,6 +18,7 @@ from nsss.train.config import Config, allowed
 
 from .console import tell
 from .eval import summary
+from .view import address_options, live_view
 from .views import open_capture
 
 if TYPE_CHECKING:
@@ -102,6 +103,8 @@ def _assignment(text: str) -> tuple[str, Any]:
 @click.option(
     "--init", type=click.Path(path_type=Path), metavar="MODEL", help="Start a new run from a model."
 )
+@click.option("--view", is_flag=True, help="Watch the training in a browser.")
+@address_options
 def command(
     data: Path,
     output: Path | None,
@@ -110,6 +113,9 @@ def command(
     resume: bool,
     overwrite: bool,
     init: Path | None,
+    view: bool,
+    host: str,
+    port: int | None,
     **options: Any,
 ) -> None:
     """Train a model of a capture.
@@ -133,8 +139,10 @@ def command(
     plan = make_plan(capture, config, output, init, resume=resume, overwrite=overwrite)
     tell(_describe(plan, output))
     try:
-        with training_progress() as show:
-            run(plan, show)
+        with ExitStack() as stack:
+            watchers = [stack.enter_context(live_view(plan, host, port))] if view else []
+            watchers.append(stack.enter_context(training_progress()))
+            run(plan, lambda progress: [watch(progress) for watch in watchers])
     except Stopped as stop:
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
         again = join(["nsss", "fit", str(data), "-o", str(output), "--resume"])

@@ -11,7 +11,7 @@ from nsss.errors import NsssError
 
 from .console import set_up_console
 
-COMMANDS = ["fit", "render", "eval", "inspect", "export", "sample", "check"]
+COMMANDS = ["fit", "view", "render", "eval", "inspect", "export", "poses", "sample", "check"]
 
 
 class Commands(click.Group):

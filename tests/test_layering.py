@@ -9,15 +9,16 @@ ROOT = Path(__file__).parent.parent
 # From the bottom up. A part may import from itself and from the layers below its own.
 LAYERS = [
     {"errors", "limits"},
-    {"camera", "parameters", "photo", "primitives"},
-    {"autodiff", "optim", "files"},
+    {"camera", "extras", "parameters", "photo", "primitives"},
+    {"autodiff", "optim", "files", "paths"},
     {"stages", "model", "capture"},
-    {"cpu", "cuda", "sample"},
+    {"cpu", "cuda", "sample", "poses"},
     {"devices"},
     {"rendering"},
+    {"channels"},
     {"evaluate"},
     {"train"},
-    {"selftest"},
+    {"export", "selftest", "viewer"},
     {"cli"},
 ]
 LEVELS = {part: level for level, layer in enumerate(LAYERS) for part in layer}

@@ -39,6 +39,10 @@ class RunFolder:
     def metrics(self) -> Path:
         return self.path / "metrics.json"
 
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
     @classmethod
     def of_model(cls, model: Path) -> "RunFolder":
         """The folder itself, or the one around a model file."""
@@ -46,7 +50,8 @@ class RunFolder:
 
     def files(self) -> list[Path]:
         """Those of a run's files that are there, with the one that says "finished" first."""
-        return list(filter(Path.exists, (self.metrics, self.model, self.checkpoint, self.log, self.config)))
+        paths = self.metrics, self.report, self.model, self.checkpoint, self.log, self.config
+        return list(filter(Path.exists, paths))
 
     def remembered(self) -> ConfigFile | None:
         """What the run that is here was trained on, and how."""
