@@ -70,7 +70,7 @@ def test_depth_is_in_the_models_units_wherever_it_stands(scale, origin):
 
 
 def test_depth_follows_the_camera_but_its_colour_scale_does_not():
-    painter, further = Painter(MODEL, "depth"), replace(CAMERA, translation=CAMERA.translation + (0, 0, 2))
+    painter, further = Painter(MODEL, "depth"), replace(CAMERA, translation=CAMERA.translation - (0, 0, -2))
     away = replace(CAMERA, translation=CAMERA.translation - (0, 0, 100))
     assert not painter(away).any() and painter.depth_range is None
     first, scale = painter(CAMERA), painter.depth_range
@@ -102,5 +102,5 @@ def test_without_scoops_their_channel_is_black():
 
 
 def test_an_unknown_channel_is_refused():
-    with pytest.raises(NsssError, match="no channel 'normal'. Choose from rgb, depth"):
+    with pytest.raises(NsssError, match=r"no channel 'normal'\. Choose from rgb, depth"):
         Painter(MODEL, "normal")

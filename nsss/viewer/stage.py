@@ -1,0 +1,90 @@
+"""The browser's coordinates: z up, the subject at the origin, and always the same size.
+
+The browser works in float32 and moves at fixed speeds, so it never sees the capture's own coordinates.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from nsss.camera import Camera
+from nsss.capture import Capture, View
+from nsss.model import Mixture
+from nsss.paths.framing import Framing, frame_cameras, frame_points, look_at, posed
+
+RADIUS = 4.0  # the framing's, in the browser: the keys move two units a second
+LENS = Camera(4, 3, 3.0, 3.0, 2.0, 1.5)  # for a model without a capture
+MAX_NEAR, USUAL_NEAR = 0.25, 0.03  # in radii
+
+
+class Pose(NamedTuple):
+    """Where the browser's camera is told to go. It stays level by itself."""
+
+    position: np.ndarray
+    target: np.ndarray  # what it looks at, and orbits
+    fov: float  # vertical, in radians
+
+
+class Eye(NamedTuple):
+    """The browser's camera, as it reports itself."""
+
+    position: tuple[float, ...]
+    wxyz: tuple[float, ...]
+    fov: float
+    width: int
+    height: int
+
+    @property
+    def is_sound(self) -> bool:
+        finite = np.isfinite([*self.position, *self.wxyz]).all() and any(self.wxyz)
+        return bool(finite and 0 < self.fov < math.pi and min(self.width, self.height) > 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    framing: Framing
+    home: Camera  # where the viewer opens
+    views: Sequence[View] = ()
+    held_out: frozenset[View] = frozenset()
+
+    @classmethod
+    def of_capture(cls, capture: Capture) -> "Stage":
+        """It opens at the training view that looks most squarely at the subject, from the usual distance."""
+        cameras = [view.camera for view in capture.train]
+        framing = frame_cameras(cameras, capture.points)
+        misses = [np.linalg.norm(c.centre + framing.radius * c.rotation[2] - framing.centre) for c in cameras]
+        return cls(framing, cameras[np.argmin(misses)], capture.views, frozenset(capture.test))
+
+    @classmethod
+    def of_model(cls, model: Mixture) -> "Stage":
+        framing = frame_points(model.origin + model.means, model.opacities)
+        position = framing.centre + framing.radius * (0.3 * framing.up - (0, 0, 1))
+        return cls(framing, look_at(LENS, position, framing.centre, framing.up))
+
+    def fitted(self, model: Mixture) -> Mixture:
+        """Other programs' files name no near plane, and the usual one would hide a tiny scene."""
+        if model.settings.near <= MAX_NEAR * self.framing.radius:
+            return model
+        return replace(model, settings=replace(model.settings, near=USUAL_NEAR * self.framing.radius))
+
+    def pose_of(self, camera: Camera, aspect: float = math.inf) -> Pose:
+        """The pose from which the camera's whole picture fits a window of this width over height."""
+        level = self.framing.level
+        position = level @ (camera.centre - self.framing.centre) * (RADIUS / self.framing.radius)
+        forward = level @ camera.rotation[2]
+        ahead = -position @ forward
+        half_height = max(camera.height / camera.fy, camera.width / camera.fx / aspect) / 2
+        distance = ahead if ahead > RADIUS / 4 else RADIUS
+        return Pose(position, position + distance * forward, 2 * math.atan(half_height))
+
+    def camera_of(self, eye: Eye) -> Camera:
+        """In the capture's coordinates, with a pixel for each of the window's."""
+        level, focal = self.framing.level, eye.height / 2 / math.tan(eye.fov / 2)
+        rotation = Rotation.from_quat(eye.wxyz, scalar_first=True).as_matrix().T @ level
+        position = self.framing.centre + np.array(eye.position) @ level * (self.framing.radius / RADIUS)
+        lens = Camera(eye.width, eye.height, focal, focal, eye.width / 2, eye.height / 2)
+        return posed(lens, rotation, position)
