@@ -65,3 +65,21 @@ def test_an_unfinished_run_is_pointed_out():
     assert "not finished" not in succeed("eval", "run").stderr
     Path("run/metrics.json").unlink()
     assert "not finished" in succeed("eval", "run").stderr
+
+
+def test_lpips_is_added_on_request_and_names_its_range():
+    plain, found = report("run"), report("run", "--lpips")
+    assert found.keys() - plain.keys() == {"lpips", "lpips_range"}
+    assert plain["views"][0].keys() == {"name", "psnr", "ssim"}
+    assert (found["psnr"], found["lpips_range"]) == (plain["psnr"], [-1, 1])
+    first, second = (view["lpips"] for view in found["views"])
+    assert 0 < first != second and found["lpips"] == pytest.approx((first + second) / 2)
+    line = succeed("eval", "run", "--lpips-range", "paper").stdout
+    assert "(VGG, input in [0, 1])" in line and f"LPIPS {found['lpips']:.4f}" not in line
+
+
+def test_lpips_refuses_tiny_pictures_a_wrong_folder_and_a_missing_extra(monkeypatch):
+    assert "a.png: is scored at 20×15" in refusal("eval", "run", "--lpips", "--max-size", 20)
+    assert "nowhere" in refusal("eval", "run", "--lpips-weights", "nowhere")
+    monkeypatch.setattr("nsss.extras.find_spec", lambda _: None)
+    assert '".[lpips]"' in refusal("eval", "run", "--lpips")
