@@ -1,6 +1,9 @@
 """log.csv, which grows as the run goes."""
 
+import csv
+import math
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from nsss.files.atomic import replacing
@@ -29,3 +32,15 @@ def append_row(
     except OSError:
         os.truncate(path, size)  # a full disk may have taken half of the row
         raise
+
+
+def read_log(path: Path, columns: list[str]) -> dict[str, list[tuple[int, float]]]:
+    """Each column's steps and values. A cell with no number is left out."""
+    series: dict[str, list[tuple[int, float]]] = {name: [] for name in columns}
+    with suppress(FileNotFoundError), path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        for row in csv.DictReader(file, restval=""):
+            for name, points in series.items():
+                with suppress(KeyError, ValueError):
+                    if math.isfinite(value := float(row[name])):
+                        points.append((int(row["step"]), value))
+    return series

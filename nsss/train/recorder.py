@@ -8,12 +8,14 @@ from contextlib import contextmanager, suppress
 from statistics import fmean
 
 from nsss.errors import NsssError
-from nsss.evaluate.scores import scorable, score_image, score_photos
+from nsss.evaluate.gallery import Gallery
+from nsss.evaluate.report import Run, report_page
+from nsss.evaluate.scores import Scores, scorable, score_image, score_photos
 from nsss.files.atomic import replacing
 from nsss.model import Mixture
 from nsss.train.checkpoint import fingerprint, save_checkpoint
 from nsss.train.config_file import ConfigFile, write_config_file
-from nsss.train.log import append_row, start_log
+from nsss.train.log import append_row, read_log, start_log
 from nsss.train.memory import disk_bytes, spelled_size
 from nsss.train.normalising import thinned
 from nsss.train.plan import Plan
@@ -81,12 +83,26 @@ class Recorder:
 
     def write_metrics(self, model: Mixture, seconds: float) -> None:
         """Scores on the held-out views or, if there are none, on the training views."""
-        config = self._config
-        scores = score_photos(model, self._held_out or scorable(self._plan.capture.train), config.device)
+        config, gallery = self._config, Gallery()
+        pairs = self._held_out or scorable(self._plan.capture.train)
+        scores = score_photos(model, pairs, config.device, gallery.offer)
         split = "test" if self._held_out else "train"
         text = scores.as_json(split=split, steps=config.steps, train_seconds=seconds, device=config.device)
         with self._essential(), replacing(self.folder.metrics) as file:
             file.write(text.encode() + b"\n")
+            file.flush()  # takes its room on the disk before the report does, but appears after it
+            self._write_report(model, seconds, scores, gallery)
+
+    def _write_report(self, model: Mixture, seconds: float, scores: Scores, gallery: Gallery) -> None:
+        config, path = self._config, self.folder.report
+        try:
+            log = read_log(self.folder.log, ["loss", "test_psnr", "components"])
+            name = self._plan.capture.folder.resolve().name
+            run = Run(name, config.steps, seconds, bool(self._held_out), config.given(), log)
+            with replacing(path) as file:
+                file.write(report_page(run, model, scores, gallery).encode())
+        except Exception as error:  # whatever is wrong with a report, the run has finished
+            logger.warning("%s was not written (%s). --resume will try again.", path, error)
 
     def _save_checkpoint(self, state: State) -> None:
         save_checkpoint(self.folder.checkpoint, state, self._config, self._cameras)

@@ -20,7 +20,7 @@ def test_a_finished_run_holds_its_files_and_the_capture_is_untouched(floor, tmp_
     before, seen = contents(floor.root), {}
     model = fit(floor, lambda now: seen.setdefault(now.step, set(contents(tmp_path))), output=tmp_path)
     assert "log.csv" in seen[1] and "metrics.json" not in seen[60]
-    assert set(contents(tmp_path)) == RUN_FILES
+    assert set(contents(tmp_path)) == RUN_FILES | {"report.html"}
     assert contents(floor.root) == before
 
     metrics = json.loads((tmp_path / "metrics.json").read_text())
@@ -43,7 +43,7 @@ def test_a_run_is_replaced_only_when_asked_and_other_files_stay(floor, tmp_path)
         fit(floor, output=tmp_path, resume=True, overwrite=True)
     assert contents(tmp_path) == before
     stop(floor, tmp_path, 3, overwrite=True)
-    assert set(contents(tmp_path)) == RUN_FILES - {"metrics.json"} | {"notes.txt"}
+    assert set(contents(tmp_path)) == RUN_FILES - {"metrics.json", "report.html"} | {"notes.txt"}
 
 
 def test_a_finished_run_without_its_checkpoint_is_not_trained_over(floor, tmp_path):
