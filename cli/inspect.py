@@ -33,10 +33,10 @@ def command(path: Path, as_json: bool) -> None:
 
 def is_model(path: Path) -> bool:
     """A run that has not finished counts too, so that the message is about its missing model."""
-    from nsss.files.model_file import MODEL_NAME, OTHER_FORMATS
+    from nsss.files.model_file import MODEL_NAME, names_a_model
 
     if not path.is_dir():
-        return path.suffix.lower() in {".ply", *OTHER_FORMATS}
+        return names_a_model(path)
     holds_capture = any((path / name).exists() for name in ("images", "sparse", "transforms.json"))
     return not holds_capture and any((path / name).is_file() for name in (MODEL_NAME, "config.toml"))
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nsss.files.layouts import Layout
-from nsss.files.model_file import read_model_file, write_model_file
-from nsss.parameters import Parameters, RenderSettings
+from nsss.files.layouts import Format
+from nsss.files.model_file import read_model_file, subset
+from nsss.files.saving import write_model_file
+from nsss.parameters import Array, Parameters, RenderSettings
 
 
 @dataclass(eq=False)
@@ -21,13 +22,17 @@ class Mixture(Parameters):
     settings: RenderSettings = field(default_factory=RenderSettings)
     origin: np.ndarray = field(default_factory=lambda: np.zeros(3))  # (3,) float64
 
-    def save(self, path: str | os.PathLike[str], format: Layout = "nsss") -> list[str]:
-        """Write a PLY file. Returns a sentence for each thing that a foreign format cannot hold."""
-        return write_model_file(path, self, self.settings, self.origin, format)
+    def subset(self, rows: Array) -> "Mixture":
+        """The components that a mask or an array of indices picks."""
+        return subset(self, rows)
+
+    def save(self, path: str | os.PathLike[str], format: Format = "nsss") -> list[str]:
+        """Write the model as it is. Returns a sentence for each thing that a foreign format cannot hold."""
+        return write_model_file(path, self, self.settings, self.origin, format).losses
 
 
 def load(path: str | os.PathLike[str]) -> Mixture:
-    """Open a run folder, or a PLY file from nsss, the SSS authors' code or a Gaussian trainer."""
+    """Open a run folder, a PLY file (nsss's, the SSS authors' or a Gaussian trainer's), .spz or .splat."""
     file = read_model_file(path)
     for warning in file.warnings:
         logging.getLogger(__name__).warning(warning)

@@ -1,0 +1,1 @@
+"""Converting a model for programs that draw only positive Gaussians."""

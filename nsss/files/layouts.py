@@ -10,6 +10,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from nsss.parameters import MAX_LOG_NU, MAX_NU, MAX_SH_DEGREE, Kernel, Parameters, RenderSettings
 
 Layout: TypeAlias = Literal["nsss", "sss", "3dgs"]
+Format: TypeAlias = Literal[Layout, "spz", "splat"]
 
 MEANS = ["x", "y", "z"]
 NORMALS = ["nx", "ny", "nz"]  # always zero, but some readers look for them
@@ -24,10 +25,13 @@ OWN_COLUMNS: dict[Layout, list[str]] = {
 SH_DEGREE_BY_REST_COUNT = {3 * ((degree + 1) ** 2 - 1): degree for degree in range(MAX_SH_DEGREE + 1)}
 
 # How a file is drawn when it does not say.
-ASSUMED_SETTINGS: dict[Layout, RenderSettings] = {
+GAUSSIAN_VIEWERS = RenderSettings(kernel="gaussian", cutoff="exact", blur=0.3, compensate=False, near=0.2)
+ASSUMED_SETTINGS: dict[Format, RenderSettings] = {
     "nsss": RenderSettings(),
     "sss": RenderSettings(kernel="student", cutoff="exact", blur=0.0, compensate=False, near=0.2),
-    "3dgs": RenderSettings(kernel="gaussian", cutoff="exact", blur=0.3, compensate=False, near=0.2),
+    "3dgs": GAUSSIAN_VIEWERS,
+    "spz": GAUSSIAN_VIEWERS,
+    "splat": GAUSSIAN_VIEWERS,
 }
 
 # Finite stand-ins for the infinities that converters write: the logit of 0 or 1, and the log of a zero scale.
@@ -60,11 +64,13 @@ def logits_of(raw_opacities: np.ndarray) -> np.ndarray:
     return doubled + np.log(-np.expm1(-doubled)) - math.log(2)
 
 
-def nearest_gaussian(parameters: Parameters) -> np.ndarray:
+def nearest_gaussian(parameters: Parameters, kernel: Kernel) -> np.ndarray:
     """The raw opacities of the Gaussians, of the same covariance, with the least squared error in the image.
 
     A heavy tail has a narrower peak, so its Gaussian is fainter: by ∫ G exp(−m/2) dm, close to ν / (ν + ½).
     """
+    if kernel == "gaussian":
+        return parameters.raw_opacities
     nus = parameters.nus.astype(np.float64)
     return np.arctanh(parameters.opacities * nus / (nus + 0.5))
 
@@ -76,7 +82,7 @@ def to_vertices(parameters: Parameters, layout: Layout, kernel: Kernel) -> np.nd
         nus = parameters.nus.clip(1, MAX_NU) if kernel == "student" else np.full(count, MAX_NU)
         opacities, own = raw_opacities, [nus, np.ones(count)]
     else:
-        opacities = logits_of(nearest_gaussian(parameters) if kernel == "student" else raw_opacities)
+        opacities = logits_of(nearest_gaussian(parameters, kernel))
         own = [raw_opacities, parameters.log_nus] if layout == "nsss" else []
     colour, rest = parameters.harmonics[:, 0], parameters.harmonics[:, 1:]
     blocks = [

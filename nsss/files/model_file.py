@@ -1,25 +1,38 @@
-"""Opening and saving a model's PLY file, with every check that stands between it and a misreading."""
+"""Opening a model's file, with every check that stands between it and a misreading."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from nsss.errors import NsssError
 from nsss.files import layouts
-from nsss.files.comments import FORMAT_VERSION, as_text, from_comments, newer_version, to_comments
-from nsss.files.layouts import ASSUMED_SETTINGS, OWN_COLUMNS, Layout
-from nsss.files.ply import read_ply, write_ply
+from nsss.files.comments import FORMAT_VERSION, from_comments, newer_version
+from nsss.files.layouts import ASSUMED_SETTINGS, Format, Layout
+from nsss.files.ply import read_ply
+from nsss.files.splat import read_splat
+from nsss.files.spz import read_spz
 from nsss.limits import MAX_COMPONENTS
-from nsss.parameters import Parameters, RenderSettings, on_host
+from nsss.parameters import Array, Parameters, RenderSettings
+
+Components = TypeVar("Components", bound=Parameters)
 
 MODEL_NAME = "model.ply"  # in a run folder
+SUFFIXES: dict[Format, str] = {
+    "3dgs": ".ply",
+    "spz": ".spz",
+    "splat": ".splat",
+    "sss": ".ply",
+    "nsss": ".ply",
+}
 OTHER_FORMATS = {
-    ".spz": "an SPZ file",
-    ".splat": "a .splat file",
     ".ksplat": "a .ksplat file",
     ".sog": "a SOG file",
+    "meta.json": "the index of an unbundled SOG model",
+    ".lcc": "an LCC file",
+    ".usdz": "a USDZ file",
     ".glb": "a glTF file",
     ".gltf": "a glTF file",
     ".npz": "a checkpoint",
@@ -31,7 +44,7 @@ COPY_AGAIN = "Copy or export it again."
 @dataclass(frozen=True, eq=False)
 class ModelFile:
     path: Path
-    layout: Layout
+    layout: Format
     parameters: Parameters
     settings: RenderSettings
     origin: np.ndarray  # (3,) float64
@@ -42,21 +55,54 @@ def find_model(path: str | os.PathLike[str]) -> Path:
     """The model file that a path means: itself, or the one in a run folder."""
     path = Path(path)
     if not path.exists():
-        raise NsssError(f"{path} does not exist. Give a run folder or a model's .ply file.")
+        raise NsssError(f"{path} does not exist. Give a run folder or a model file.")
     if not path.is_dir():
         return path
     if not (path / MODEL_NAME).is_file():
-        raise NsssError(
-            f"{path} holds no {MODEL_NAME}. Give a finished run's folder, or a model's .ply file."
-        )
+        raise NsssError(f"{path} holds no {MODEL_NAME}. Give a finished run's folder, or a model file.")
     return path / MODEL_NAME
 
 
+def other_format(path: Path) -> str | None:
+    """What a file's name says that it is, if that is no format of nsss's."""
+    return next((kind for ending, kind in OTHER_FORMATS.items() if path.name.lower().endswith(ending)), None)
+
+
+def names_a_model(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES.values() or other_format(path) is not None
+
+
+def subset(parameters: Components, rows: Array) -> Components:
+    """The components that a mask or an array of indices picks."""
+    return replace(parameters, **{name: array[rows] for name, array in parameters.arrays().items()})
+
+
 def read_model_file(path: str | os.PathLike[str]) -> ModelFile:
-    """Open a run folder's model, or a PLY file in any of the three layouts."""
+    """Open a run folder's model, a PLY file in any of the three layouts, or a .spz or .splat file."""
     path = find_model(path)
-    if kind := OTHER_FORMATS.get(path.suffix.lower()):
+    if kind := other_format(path):
         raise NsssError(f"{path} is {kind}, which nsss does not open as a model. {USE_PLAIN_PLY}")
+    file = {".spz": _open_spz, ".splat": _open_splat}.get(path.suffix.lower(), _open_ply)(path)
+    if (finite := finite_rows(file.parameters)).all():
+        return file
+    finding = f"{path} has {not_finite(finite)}"
+    if file.layout == "nsss" or not finite.any():
+        raise NsssError(f"{finding}, so it is damaged. {COPY_AGAIN}")
+    warnings = *file.warnings, f"{finding}. Those components are left out."
+    return replace(file, parameters=subset(file.parameters, finite), warnings=warnings)
+
+
+def _open_spz(path: Path) -> ModelFile:
+    parameters, antialiased = read_spz(path)
+    settings = replace(ASSUMED_SETTINGS["spz"], compensate=antialiased)
+    return ModelFile(path, "spz", parameters, settings, np.zeros(3), ())
+
+
+def _open_splat(path: Path) -> ModelFile:
+    return ModelFile(path, "splat", read_splat(path), ASSUMED_SETTINGS["splat"], np.zeros(3), ())
+
+
+def _open_ply(path: Path) -> ModelFile:
     ply = read_ply(path, MAX_COMPONENTS)
     if version := newer_version(ply.comments):
         raise NsssError(
@@ -76,46 +122,9 @@ def read_model_file(path: str | os.PathLike[str]) -> ModelFile:
             f"{path} has lost its header comments, so it opens with default settings and no origin."
         )
 
-    with np.errstate(all="ignore"):  # whatever overflows is found just below
+    with np.errstate(all="ignore"):  # whatever overflows is found later
         parameters, centre = layouts.from_vertices(ply.vertices, layout, sh_degree)
-    finite = _finite_rows(parameters)
-    if not finite.all():
-        finding = f"{path} has {_not_finite(finite)}"
-        if layout == "nsss" or not finite.any():
-            raise NsssError(f"{finding}, so it is damaged. {COPY_AGAIN}")
-        warnings.append(f"{finding}. Those components are left out.")
-        parameters = Parameters(**{name: array[finite] for name, array in parameters.arrays().items()})
     return ModelFile(path, layout, parameters, settings, origin + centre, tuple(warnings))
-
-
-def write_model_file(
-    path: str | os.PathLike[str],
-    parameters: Parameters,
-    settings: RenderSettings,
-    origin: np.ndarray,
-    layout: Layout,
-) -> list[str]:
-    """Save a model. Returns one sentence for each thing that the layout could not hold."""
-    if layout not in OWN_COLUMNS:
-        raise NsssError(f"{path} was not written: {layout!r} is no format. Choose {', '.join(OWN_COLUMNS)}.")
-    if kind := OTHER_FORMATS.get(Path(path).suffix.lower()):
-        raise NsssError(
-            f"{path} is the name of {kind}, but the {layout} format is a PLY file. End it in .ply."
-        )
-    with np.errstate(over="ignore"):
-        parameters = Parameters(
-            **{name: np.asarray(on_host(array), np.float32) for name, array in parameters.arrays().items()}
-        )
-    if not (finite := _finite_rows(parameters)).all():
-        raise NsssError(f"{path} was not written: the model has {_not_finite(finite)}. Remove them first.")
-    try:
-        comments = to_comments(settings, origin)
-    except ValueError as error:
-        raise NsssError(f"{path} was not written: the model's {error}.") from None
-    write_ply(
-        path, layouts.to_vertices(parameters, layout, settings.kernel), comments if layout == "nsss" else ()
-    )
-    return [] if layout == "nsss" else _losses(parameters, settings, origin, layout)
 
 
 def _check_columns(path: Path, columns: np.dtype) -> tuple[Layout, int, list[str]]:
@@ -157,7 +166,7 @@ def _some(names: list[str]) -> str:
     )
 
 
-def _finite_rows(parameters: Parameters) -> np.ndarray:
+def finite_rows(parameters: Parameters) -> np.ndarray:
     finite = np.ones(len(parameters), bool)
     for array in parameters.arrays().values():
         if not (each := np.isfinite(array)).all():
@@ -165,25 +174,5 @@ def _finite_rows(parameters: Parameters) -> np.ndarray:
     return finite
 
 
-def _not_finite(finite: np.ndarray) -> str:
+def not_finite(finite: np.ndarray) -> str:
     return f"NaN or infinite values in {np.count_nonzero(~finite):,} of its {len(finite):,} components"
-
-
-def _losses(
-    parameters: Parameters, settings: RenderSettings, origin: np.ndarray, layout: Layout
-) -> list[str]:
-    assumed = asdict(ASSUMED_SETTINGS[layout])
-    losses = []
-    for key, value in asdict(settings).items():
-        if not np.array_equal(value, assumed[key]):
-            converted = (key, layout) == ("kernel", "sss")
-            result = "ν is set to 10,000" if converted else f"the file opens with {as_text(assumed[key])}"
-            losses.append(f"The {layout} layout cannot hold {key} = {as_text(value)}: {result}.")
-    if layout == "3dgs" and (scoops := np.count_nonzero(parameters.raw_opacities < 0)):
-        losses.append(f"The 3dgs layout cannot hold negative opacity: {scoops:,} scoops are invisible.")
-    if np.any(origin):
-        shift = as_text(0.0 - np.asarray(origin))
-        losses.append(
-            f"The {layout} layout cannot hold an origin: the model is recentred, by a shift of {shift}."
-        )
-    return losses

@@ -1,0 +1,129 @@
+"""The stages of an export that need cameras."""
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nsss.capture import Capture
+from nsss.devices import choose_device
+from nsss.errors import NsssError
+from nsss.export import fitting
+from nsss.export.crop import Box
+from nsss.export.nearest import nearest_gaussians
+from nsss.export.outcome import Quality
+from nsss.export.placing import Placement
+from nsss.export.reference import Reference
+from nsss.export.rules import can_hold, rules_of, with_degree
+from nsss.export.targets import mean_psnrs, photographed, resembles
+from nsss.export.unseen import seen
+from nsss.files.comments import as_text
+from nsss.files.layouts import Format
+from nsss.files.saving import Saved
+from nsss.model import Mixture, load
+from nsss.parameters import MAX_LOG_NU
+from nsss.paths.framing import frame_cameras, frame_points, solid_points
+from nsss.train.fit import Progress
+from nsss.train.normalising import thinned
+
+CHECKED_PHOTOS = 3
+
+
+class Conversion:
+    """Call the stages in the order that they stand in. Each adds to `notes` what it changed."""
+
+    def __init__(self, model: Mixture, capture: Capture | None, device: str, notes: list[str]) -> None:
+        self.device, self.notes = choose_device(device), notes
+        if capture and not resembles(
+            model, photographed(thinned(capture.train, CHECKED_PHOTOS)), self.device
+        ):
+            logging.getLogger(__name__).warning(
+                "The model does not look like the photos of %s, so they are not used.", capture.root
+            )
+            capture = None
+        train, test = (capture.train, capture.test) if capture else ([], [])
+        self.reference = Reference(model, train, test, None, self.device)
+        self.result = model
+
+    def stand_upright(self) -> None:
+        reference, model = self.reference, self.result
+        if reference.train:
+            points = solid_points(model.origin, model.means, model.opacities)
+            framing = frame_cameras([view.camera for view in reference.train], points)
+        else:
+            framing = frame_points(model.origin + model.means, model.opacities)
+        placement = Placement.upright(framing)
+        train, test = (
+            [replace(view, camera=placement.camera(view.camera)) for view in views]
+            for views in (reference.train, reference.test)
+        )
+        self.result = placement.model(model)
+        self.reference = replace(reference, model=self.result, train=train, test=test)
+        self.notes.append(
+            f"The model stands upright: the point {as_text(framing.centre)} is at the origin, and "
+            f"{as_text(framing.up.round(6) + 0.0)} is up"
+            + ("." if train else ", which without the capture is a guess.")
+        )
+
+    def crop(self, box: Box) -> None:
+        count, self.result = len(self.result), box.cropped(self.result)
+        self.reference = replace(self.reference, model=self.result, box=box)
+        self.notes.append(f"{count - len(self.result):,} components lie outside the box, and are left out.")
+
+    def convert(
+        self, format: Format, sh_degree: int, steps: int | None, on_step: Callable[[Progress], object] | None
+    ) -> None:
+        model, reference, rules = self.result, self.reference, rules_of(format, self.result)
+        start = with_degree(model, sh_degree)
+        if not can_hold(format, model):
+            if not len(start := nearest_gaussians(reference.drawn(start), reference.cameras, rules)):
+                raise NsssError(f"The --crop box holds only scoops, which {format} cannot show. Widen it.")
+            self._note_gaussians(model, format)
+        if steps is None:
+            steps = fitting.usual_steps(len(model), len(reference.cameras))
+        if steps:
+            if start.settings.kernel == "gaussian":
+                start = replace(start, log_nus=np.full(len(start), MAX_LOG_NU, np.float32))
+            recipe = fitting.RECIPE if reference.real_cameras else fitting.CAUTIOUS
+            config = replace(recipe, steps=steps, components=len(model), device=self.device)
+            targets = reference.to_fit(steps)
+            start = fitting.fitted(reference.drawn(replace(start, settings=rules)), targets, config, on_step)
+            start = replace(start, settings=rules)
+            start = reference.box.confined(start) if reference.box else start
+            pictures = "training photos" if reference.has_photos else "of the model's own renders"
+            self.notes.append(f"The result is fitted to {len(targets):,} {pictures}, in {steps:,} steps.")
+        self.result = start
+
+    def drop_unseen(self) -> None:
+        cameras = (view.camera for view in [*self.reference.train, *self.reference.test])
+        if not (shows := seen(self.result, cameras, self.device)).any():
+            raise NsssError("No photo sees any of the components. Leave out --drop-unseen, or widen --crop.")
+        self.result = self.result.subset(shows)
+        self.notes.append(f"{np.count_nonzero(~shows):,} components show in no photo, and are left out.")
+
+    def quality(self, path: Path, saved: Saved) -> Quality | None:
+        """Of the file as it was written, put back where the cameras are."""
+        model, opened = self.reference.model, load(path)
+        file = replace(
+            opened,
+            means=opened.means / saved.scale,
+            log_scales=opened.log_scales - math.log(saved.scale),
+            origin=opened.origin - saved.shift,
+        )
+        file = self.reference.drawn(file)
+        against, targets = self.reference.to_score()
+        psnrs = mean_psnrs([file, model] if self.reference.has_photos else [file], targets, self.device)
+        return Quality(against, psnrs[1] if psnrs[1:] else None, psnrs[0]) if psnrs else None
+
+    def _note_gaussians(self, model: Mixture, format: Format) -> None:
+        if scoops := np.count_nonzero(model.raw_opacities < 0):
+            self.notes.append(
+                f"The {format} format cannot hold negative opacity: {scoops:,} scoops are dropped."
+            )
+        if model.settings.kernel == "student":
+            self.notes.append(f"The {format} format cannot hold tails: every component becomes a Gaussian.")
+        else:
+            self.notes.append("The Gaussians are reshaped for the way that viewers draw them.")

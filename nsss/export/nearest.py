@@ -1,0 +1,55 @@
+"""The positive Gaussians that look most like a model in a viewer: where the fit starts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nsss.camera import Camera
+from nsss.model import Mixture
+from nsss.parameters import MAX_LOG_NU, RenderSettings
+from nsss.paths.framing import sampled
+
+SAMPLED_CAMERAS = 24
+MIN_VARIANCE_KEPT = 0.25  # an axis that is thinner than the viewers' blur must still show from nearby
+MAX_OPACITY = 0.995
+
+
+def nearest_gaussians(model: Mixture, cameras: Sequence[Camera], rules: RenderSettings) -> Mixture:
+    """Leave out the scoops, and give each splat the width and the coverage under `rules` that it had.
+
+    A 2D t covers as much as the Gaussian of the same matrix, whatever its ν. So only the blurs differ, and
+    how much that matters depends on the size of a pixel where the component is.
+    """
+    model = model.subset(model.raw_opacities > 0)
+    pixel = _pixel_sizes(model, cameras)[:, None] ** 2
+    variances = np.exp(2 * model.log_scales.astype(np.float64).clip(-60, 60))
+    blurred = variances + model.settings.blur * pixel
+    sharp = np.maximum(blurred - rules.blur * pixel, MIN_VARIANCE_KEPT * variances)
+    coverage = model.opacities * _area(variances if model.settings.compensate else blurred)
+    opacities = coverage / _area(sharp + rules.blur * pixel)
+    return replace(
+        model,
+        log_scales=(np.log(sharp) / 2).astype(np.float32),
+        raw_opacities=np.arctanh(opacities.clip(0, MAX_OPACITY)).astype(np.float32),
+        log_nus=np.full(len(model), MAX_LOG_NU, np.float32),
+        settings=rules,
+    )
+
+
+def _area(variances: np.ndarray) -> np.ndarray:
+    """In proportion to the RMS area of an ellipsoid's outline, over all directions."""
+    x, y, z = variances.T
+    return np.sqrt(x * y + y * z + z * x)
+
+
+def _pixel_sizes(model: Mixture, cameras: Sequence[Camera]) -> np.ndarray:
+    """For each component, the harmonic mean over the cameras that face it, or 0 if none does."""
+    points = model.origin + model.means
+    densities, sightings = np.zeros((2, len(model)))
+    for camera in sampled(cameras, SAMPLED_CAMERAS):
+        pixels, depths = camera.pixels_of(points)
+        seen = camera.holds(pixels, depths) & (depths > model.settings.near)
+        densities += np.divide(camera.fx, depths, out=np.zeros(len(model)), where=seen)
+        sightings += seen
+    return sightings / (densities + 1e-300)

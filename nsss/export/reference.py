@@ -1,0 +1,72 @@
+"""What an export should look like, and from where."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nsss.camera import Camera
+from nsss.capture import View
+from nsss.export.cameras import likely_cameras
+from nsss.export.crop import Box
+from nsss.export.targets import Target, photographed, rendered
+from nsss.model import Mixture
+from nsss.train.normalising import thinned
+
+MADE_UP_CAMERAS, SCORED_RENDERS, SCORED_TRAINING_PHOTOS = 100, 8, 24
+NEAR_SHARE = 0.05  # of the usual depth
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The capture's photos if the model shows all that they do, and otherwise the model's own renders."""
+
+    model: Mixture
+    train: Sequence[View]  # empty without a capture
+    test: Sequence[View]
+    box: Box | None  # that the model was cropped to
+    device: str
+
+    @property
+    def has_photos(self) -> bool:
+        return bool(self.train) and self.box is None
+
+    @cached_property
+    def real_cameras(self) -> list[Camera]:
+        return self._facing(self.train)
+
+    @cached_property
+    def cameras(self) -> list[Camera]:
+        """Those to fit from."""
+        return self.real_cameras or likely_cameras(self.model, MADE_UP_CAMERAS, seed=0)
+
+    def drawn(self, model: Mixture) -> Mixture:
+        """With the reference's background and near plane. That must not cut a tiny scene's made-up views."""
+        near = self.model.settings.near
+        if not self.real_cameras:
+            points = self.model.origin + thinned(self.model.means, 1000)
+            depths = [np.abs(camera.pixels_of(points)[1]) for camera in self.cameras]
+            near = min(near, NEAR_SHARE * float(np.median(depths)))
+        settings = replace(model.settings, near=near, background=self.model.settings.background)
+        return replace(model, settings=settings)
+
+    def to_fit(self, most: int) -> list[Target]:
+        if self.has_photos:
+            return list(photographed(thinned(self.train, most)))
+        return list(rendered(self.drawn(self.model), thinned(self.cameras, most), self.device))
+
+    def to_score(self) -> tuple[str, Iterator[Target]]:
+        """What the pictures are, and the pictures."""
+        if self.has_photos and self.test:
+            return "held-out photos", photographed(self.test)
+        if self.has_photos:
+            return "training photos", photographed(thinned(self.train, SCORED_TRAINING_PHOTOS))
+        cameras = self._facing(self.test) or likely_cameras(self.model, SCORED_RENDERS, seed=1)
+        return "the model's own renders", rendered(
+            self.drawn(self.model), thinned(cameras, SCORED_RENDERS), self.device
+        )
+
+    def _facing(self, views: Sequence[View]) -> list[Camera]:
+        points = self.model.origin + thinned(self.model.means, 1000)
+        return [view.camera for view in views if view.camera.sees(points).any()]

@@ -1,0 +1,58 @@
+"""The pictures that an export is fitted to and scored on: photos, or else the model's own renders."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from nsss.camera import Camera
+from nsss.capture import View
+from nsss.evaluate.metrics import to_8_bit
+from nsss.evaluate.scores import scorable, score_image
+from nsss.model import Mixture
+from nsss.photo import Photo
+from nsss.rendering import Renderer
+
+
+class Target(NamedTuple):
+    camera: Camera
+    photo: Photo
+
+
+def photographed(views: Sequence[View]) -> Iterator[Target]:
+    return (Target(view.camera, photo) for view, photo in scorable(views))
+
+
+def rendered(model: Mixture, cameras: Iterable[Camera], device: str) -> Iterator[Target]:
+    """With alpha, so that what is fitted to them is right over any viewer's background."""
+    black, white = (
+        Renderer(replace(model, settings=replace(model.settings, background=(level,) * 3)), device)
+        for level in (0.0, 1.0)
+    )
+    for camera in cameras:
+        colour = black(camera)
+        alpha = 1 - (white(camera)[..., 0] - colour[..., 0])
+        yield Target(camera, Photo.of(to_8_bit(colour), to_8_bit(alpha)))
+
+
+def mean_psnrs(models: Sequence[Mixture], targets: Iterable[Target], device: str) -> list[float]:
+    """One for each model, as `nsss eval` has it. There are none if there is no target."""
+    drawn = [(Renderer(model, device), model.settings.background) for model in models]
+    rows = [
+        [score_image("", draw(camera), photo, background).psnr for draw, background in drawn]
+        for camera, photo in targets
+    ]
+    return [fmean(column) for column in zip(*rows, strict=True)]
+
+
+def resembles(model: Mixture, targets: Iterable[Target], device: str) -> bool:
+    """Whether a model's pictures rise and fall with the photos. Another scene's, or a moved one's, do not."""
+    renderer, likenesses = Renderer(model, device), []
+    for camera, photo in targets:
+        pictures = to_8_bit(renderer(camera)), photo.over(model.settings.background)
+        ours, theirs = (picture[photo.mask].sum(axis=1, dtype=np.float64) for picture in pictures)
+        if theirs.std():
+            likenesses.append(np.corrcoef(ours, theirs)[0, 1] if ours.std() else 0.0)
+    return bool(likenesses and np.median(likenesses) > 0.6)
