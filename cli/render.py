@@ -1,12 +1,25 @@
-"""`nsss render`: pictures of a model from a capture's cameras."""
+"""`nsss render`: pictures of a model from a capture's cameras, or a video along a path."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from nsss.errors import NsssError
 
+from .shots import Move, capture_if_any, move_options, shot_of
 from .views import capture_of, view_options, views_of
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from nsss.camera import Camera
+    from nsss.capture import Capture
+    from nsss.channels import Channel
+    from nsss.model import Mixture
+
+OTHER_FILES = [".png", ".jpg", ".jpeg", ".gif", ".webp", ".mov", ".m4v", ".webm", ".mkv", ".avi"]
 
 
 @click.command("render")
@@ -17,28 +30,103 @@ from .views import capture_of, view_options, views_of
     required=True,
     type=click.Path(path_type=Path),
     metavar="OUT",
-    help="The folder for the pictures.",
+    help="A folder for the pictures, or a video ending in .mp4.",
 )
+@click.option(
+    "--channel",
+    type=click.Choice(["rgb", "depth", "alpha", "nu", "scoops"]),
+    default="rgb",
+    show_default=True,
+    help="What to show.",
+)
+@move_options
 def command(
-    model: Path, data: Path | None, split: str | None, max_size: int | None, device: str, output: Path
+    model: Path,
+    data: Path | None,
+    split: str | None,
+    max_size: int | None,
+    device: str,
+    output: Path,
+    channel: "Channel",
+    **options: Any,
 ) -> None:
-    """Draw a model from a capture's cameras.
+    """Draw a model from a capture's cameras, or make a video of it.
 
-    MODEL is a run folder or a model file. Each picture is OUT/<its photo's name>.png.
+    MODEL is a run folder or a model file. Each picture is OUT/<its photo's name>.png. With --orbit, --tour or
+    --path, they are the numbered frames of a video instead. An OUT ending in .mp4 is the video itself.
     """
-    from nsss.evaluate.pictures import is_render, save_renders
+    is_video = output.suffix.lower() == ".mp4"
+    move = Move(**options)
+    move.check(is_video=is_video, split=split)
+    _check_output(output, is_video=is_video)
+
+    from nsss.evaluate.pictures import frame_path, save_frames, save_pictures, save_video
     from nsss.model import load
-    from nsss.train.run_folder import check_outside
+
+    mixture = load(model)
+    if not len(mixture):
+        raise NsssError(f"{model} has no components, so there is nothing to draw. Give a trained model.")
+    if not (is_video or move.asked):
+        own = capture_of(model, data, max_size)
+        _, views = views_of(own, split)
+        paths = [output / view.output_name for view in views]
+        _check_pictures(paths, own)
+        save_pictures(_painted(mixture, channel, device, [view.camera for view in views]), paths)
+        click.echo(f"Wrote {len(views):,} pictures to {output}")
+        return
+
+    capture = capture_of(model, data, max_size) if move.tour else capture_if_any(model, data, max_size)
+    shot = shot_of(move, mixture, capture, split)
+    cameras = shot.frames(max_size)
+    pictures = _painted(mixture, channel, device, cameras)
+    if is_video:
+        _check_outside(capture, output)
+        save_video(pictures, output, cameras[0].width, cameras[0].height, shot.fps)
+    else:
+        _check_pictures([frame_path(output, index) for index in range(len(cameras))], capture)
+        save_frames(pictures, output)
+    click.echo(
+        f"Wrote {len(cameras):,} frames, {len(cameras) / shot.fps:.3g} s at {shot.fps:.4g} fps, to {output}"
+    )
+
+
+def _painted(
+    mixture: "Mixture", channel: "Channel", device: str, cameras: Sequence["Camera"]
+) -> Iterator["np.ndarray"]:
+    from nsss.channels import Painter
 
     from .progress import counted
 
-    mixture, capture = load(model), capture_of(model, data, max_size)
-    _, views = views_of(capture, split)
-    if output.suffix.lower() in (".mp4", ".png", ".jpg") or output.is_file():
-        raise NsssError(f"{output} names a file, but render writes a folder of pictures. Give -o a folder.")
-    for path in (output / view.output_name for view in views):
-        check_outside(capture, path.parent)
+    return map(Painter(mixture, channel, device), counted(cameras, "Rendering"))
+
+
+def _check_output(output: Path, *, is_video: bool) -> None:
+    from nsss.extras import require
+
+    if is_video:
+        require("video", "Writing an MP4 file")
+        from nsss.files.video import is_rendered_video
+
+        if output.exists() and not (output.is_file() and is_rendered_video(output)):
+            raise NsssError(f"{output} is no render by nsss, and would be replaced. Give -o another name.")
+    elif output.is_file() or (output.suffix.lower() in OTHER_FILES and not output.is_dir()):
+        raise NsssError(
+            f"{output} names a file, but render writes a folder of pictures or an MP4 video. "
+            "Give -o a folder, or a name ending in .mp4."
+        )
+
+
+def _check_pictures(paths: Iterable[Path], capture: "Capture | None") -> None:
+    from nsss.evaluate.pictures import is_render
+
+    for path in paths:
+        _check_outside(capture, path.parent)
         if path.exists() and not is_render(path):
             raise NsssError(f"{path} is no render by nsss, and would be replaced. Give -o another folder.")
-    save_renders(mixture, counted(views, "Rendering"), output, device)
-    click.echo(f"Wrote {len(views):,} pictures to {output}")
+
+
+def _check_outside(capture: "Capture | None", output: Path) -> None:
+    from nsss.train.run_folder import check_outside
+
+    if capture is not None:
+        check_outside(capture, output)

@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from nsss.camera import Camera
+from nsss.paths.surface import surface_normal
+
+Items = TypeVar("Items", Sequence[Camera], np.ndarray)
 
 PLY_UP = (0.0, -1.0, 0.0)
+TILTED_UP = (0.0, -0.9, -0.436)  # in the frame of a first photo that looks down a little, as most do
 SAMPLED_CAMERAS, SAMPLED_POINTS = 200, 10_000
 ROLL = 0.1  # radians: a hand-held camera is level to about this
 ALIGNED = 0.85  # the length of a mean of unit vectors that all point one way
@@ -26,6 +31,11 @@ class Framing:
         """The rotation whose rows are two horizontal directions and then `up`."""
         first = _across(self.up)
         return np.array([first, np.cross(self.up, first), self.up])
+
+    def directions(self, azimuths: np.ndarray, elevations: np.ndarray | float) -> np.ndarray:
+        """(n, 3) unit vectors, from angles about `up` and above the horizon."""
+        across, rise = np.cos(elevations), np.broadcast_to(np.sin(elevations), azimuths.shape)
+        return np.column_stack([across * np.cos(azimuths), across * np.sin(azimuths), rise]) @ self.level
 
 
 def look_at(camera: Camera, position: np.ndarray, target: np.ndarray, up: np.ndarray) -> Camera:
@@ -50,16 +60,50 @@ def frame_cameras(cameras: Sequence[Camera], points: np.ndarray) -> Framing:
 
 
 def frame_points(points: np.ndarray, weights: np.ndarray | None = None) -> Framing:
-    """The framing of a model without a capture, from its (n, 3) world points and, say, their opacities."""
+    """The framing of a model without a capture, from its (n, 3) world points and, say, their opacities.
+
+    Up is −y, as PLY files have it, unless there is a ground that tilts it or that shows the model to be z-up.
+    """
+    from scipy.spatial import KDTree  # slow to import, and a capture has no need of it
+
     points = np.asarray(points, np.float64)
     weights = np.ones(len(points)) if weights is None else np.abs(np.asarray(weights, np.float64))
     usable = np.isfinite(points).all(axis=1) & (weights > 0)
     if not usable.any():
         return Framing(np.zeros(3), np.array(PLY_UP), 1.0)
-    points, weights = points[usable], weights[usable]
-    centre = np.quantile(points, 0.5, axis=0, weights=weights, method="inverted_cdf")
-    spread = np.quantile(np.linalg.norm(points - centre, axis=1), 0.5, weights=weights, method="inverted_cdf")
-    return Framing(centre, np.array(PLY_UP), float(2 * spread) or 1.0)
+    points, weights = sampled(points[usable]), sampled(weights[usable])
+
+    # Components crowd where the photos show most detail.
+    gaps = KDTree(points).query(points, [min(16, len(points))])[0][:, 0]
+    if least := np.quantile(gaps, 0.1):
+        weights = weights * (least / np.maximum(gaps, least)) ** 2
+    centre = _weighted_median(points, weights)
+    radius = 3.5 * _weighted_median(np.linalg.norm(points - centre, axis=1), weights)
+
+    up = surface_normal(points, centre)
+    if up is None or not (up @ TILTED_UP > 0.82 or up[2] > 0.99):
+        up = np.array(PLY_UP)
+    return Framing(centre, up, float(radius) or 1.0)
+
+
+def solid_points(origin: np.ndarray, means: np.ndarray, opacities: np.ndarray) -> np.ndarray:
+    """World points on a model's surfaces: a sample of the more opaque half of its components."""
+    return origin + sampled(means[opacities >= np.median(opacities)])
+
+
+def looks_down(forwards: np.ndarray, up: np.ndarray) -> bool:
+    """Whether cameras with these (n, 3) lines of sight are a survey from above."""
+    return bool(np.median(forwards @ up) < -0.95)
+
+
+def sampled(items: Items, most: int = SAMPLED_POINTS) -> Items:
+    return items[:: len(items) // most + 1]
+
+
+def middle_of(points: np.ndarray) -> np.ndarray:
+    """The mean of all but strays. Unlike the median, it lies in the plane of a tilted, flat set."""
+    distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    return points[distances <= 4 * np.median(distances)].mean(axis=0)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -73,7 +117,7 @@ def poses_of(cameras: Sequence[Camera]) -> tuple[np.ndarray, np.ndarray]:
 
 def depths_of(cameras: Sequence[Camera], points: np.ndarray) -> np.ndarray:
     """For each camera, the distance to what is in the middle of its picture."""
-    sample = points[:: len(points) // SAMPLED_POINTS + 1]
+    sample = sampled(points)
     stride = len(cameras) // SAMPLED_CAMERAS + 1
     depths = np.full(len(cameras), np.nan)
     for index in range(0, len(cameras), stride):
@@ -84,7 +128,7 @@ def depths_of(cameras: Sequence[Camera], points: np.ndarray) -> np.ndarray:
             depths[index] = np.median(along[middle])
     if np.isnan(depths).all():
         positions = poses_of(cameras)[0]
-        spread = np.median(np.linalg.norm(positions - np.median(positions, axis=0), axis=1))
+        spread = np.median(np.linalg.norm(positions - middle_of(positions), axis=1))
         return np.full(len(cameras), spread or 1.0)
     return np.where(np.isnan(depths), np.nanmedian(depths), depths)
 
@@ -96,7 +140,7 @@ def _across(direction: np.ndarray) -> np.ndarray:
 
 def _meeting_point(positions: np.ndarray, forwards: np.ndarray, depths: np.ndarray) -> np.ndarray:
     """Where the lines of sight cross. If they are parallel or fan out, the middle of what they hit."""
-    middle = centre = np.median(positions + depths[:, None] * forwards, axis=0)
+    middle = centre = middle_of(positions + depths[:, None] * forwards)
     across = np.eye(3) - forwards[:, :, None] * forwards[:, None]
     for _ in range(8):
         misses = np.linalg.norm(np.einsum("nij,nj->ni", across, centre - positions), axis=1)
@@ -115,8 +159,8 @@ def _up(positions: np.ndarray, rotations: np.ndarray, depth: float) -> np.ndarra
     """
     right, down, forward = rotations.mean(axis=0)
     horizons, guess = rotations[:, 0], -down
-    if _is_survey(positions, down, forward, depth):
-        horizons, guess = rotations[:, :2].reshape(-1, 3), -forward
+    if _is_survey(positions, rotations, depth):
+        guess = -forward
     elif _is_sideways(rotations):
         # Most cameras look down a little. If these do not, go by the way that phones store a portrait.
         horizons, guess = rotations[:, 1], right if unit(right) @ forward < -ROLL else -right
@@ -127,15 +171,18 @@ def _up(positions: np.ndarray, rotations: np.ndarray, depth: float) -> np.ndarra
     return up
 
 
-def _is_survey(positions: np.ndarray, down: np.ndarray, forward: np.ndarray, depth: float) -> bool:
+def _is_survey(positions: np.ndarray, rotations: np.ndarray, depth: float) -> bool:
     """All look one way, but with any side up, or from all over a wide plane that faces the scene."""
+    _, down, forward = rotations.mean(axis=0)
     if np.linalg.norm(forward) < ALIGNED:
         return False
-    offsets = (positions - np.median(positions, axis=0)) @ np.array(
-        [unit(np.cross(down, forward)), unit(down), unit(forward)]
-    ).T
-    wide, long, deep = np.median(np.abs(offsets), axis=0)
-    return bool(np.linalg.norm(down) < 0.6 or min(wide, long) > max(0.2 * depth, 8 * deep))
+    axes = unit(np.array([np.cross(down, forward), down, forward]))
+    rolls = np.arctan2(*(axes[:2] @ rotations[:, 1].T))
+    squared = abs(np.exp(4j * rolls).mean()) > 0.5  # as a mixture of landscapes and portraits is
+    if np.linalg.norm(down) < 0.6 or (not squared and np.linalg.norm(forward) > 0.98):
+        return True
+    wide, long, deep = np.median(np.abs((positions - middle_of(positions)) @ axes.T), axis=0)
+    return bool(min(wide, long) > max(0.2 * depth, 8 * deep))
 
 
 def _is_sideways(rotations: np.ndarray) -> bool:
@@ -143,6 +190,10 @@ def _is_sideways(rotations: np.ndarray) -> bool:
     rows, columns = (np.linalg.eigvalsh(axes.T @ axes / len(axes)) for axes in rotations.swapaxes(0, 1)[:2])
     right, down, _ = np.linalg.norm(rotations.mean(axis=0), axis=1)
     return bool(columns[0] < min(2 * ROLL**2, rows[0] + ROLL**2) and columns[1] > 0.3 and right > down)
+
+
+def _weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.quantile(values, 0.5, axis=0, weights=weights, method="inverted_cdf")
 
 
 def _trust(errors: np.ndarray, usual: float) -> np.ndarray:

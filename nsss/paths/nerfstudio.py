@@ -1,0 +1,143 @@
+"""nerfstudio's camera paths, and the way back from the frame that its viewer saves them in."""
+
+import json
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nsss.camera import Camera
+from nsss.errors import NsssError
+from nsss.limits import MAX_COORDINATE
+from nsss.paths.framing import Framing, posed, poses_of, sampled
+from nsss.paths.shot import FPS, MAX_FPS, MAX_FRAMES, MIN_FPS, Shot, centred, nearest_rotations
+
+MAX_BYTES, MAX_SIDE = 100_000_000, 16_384
+OPENGL_TO_COLMAP = np.array([1.0, -1.0, -1.0])
+OLD_APPLIED_TRANSFORM = [[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, -1, 0]]  # from before nerfstudio recorded it
+
+
+@dataclass(frozen=True)
+class CameraPath:
+    shot: Shot
+    from_viewer: bool  # and so in nerfstudio's normalised frame
+
+
+def read_path(file: Path) -> CameraPath:
+    document = _read_object(file)
+    entries = document.get("camera_path")
+    if not isinstance(entries, list) or not 0 < len(entries) <= MAX_FRAMES:
+        raise _unexpected(file, document, "camera_path", f"a list of 1 to {MAX_FRAMES:,} cameras")
+    if str(document.get("camera_type") or "perspective").lower() != "perspective":
+        raise _unexpected(file, document, "camera_type", '"perspective", the only kind that nsss draws')
+    width, height = (
+        round(_number(file, document, f"render_{key}", 1, MAX_SIDE)) for key in ("width", "height")
+    )
+
+    cameras = []
+    for index, entry in enumerate(entries):
+        place = f"{file}, camera_path[{index}]"
+        if not isinstance(entry, dict):
+            raise NsssError(f"{place}: expected an object, found {_excerpt(entry)}. Correct or remove it.")
+        focal = height / 2 / math.tan(math.radians(_number(place, entry, "fov", 0.01, 179.9)) / 2)
+        axes, position = _rigid(place, entry, "camera_to_world")
+        cameras.append(posed(centred(width, height, focal, focal), (axes * OPENGL_TO_COLMAP).T, position))
+
+    fps = None if document.get("fps") is None else _number(file, document, "fps", MIN_FPS, MAX_FPS)
+    if document.get("seconds") is not None:
+        seconds = _number(file, document, "seconds", len(cameras) / MAX_FPS, len(cameras) / MIN_FPS)
+        # nerfstudio goes by the seconds, though its viewer rounds the number of frames down.
+        if not fps or abs(fps * seconds - len(cameras)) >= 1:
+            fps = len(cameras) / seconds
+    fps = fps or FPS
+    if document.get("crop"):
+        logging.getLogger(__name__).warning(
+            "%s has a crop box, which is not applied. To crop a model, use nsss export --crop.", file
+        )
+    return CameraPath(Shot(cameras, len(cameras) / fps, fps), bool(document.get("keyframes")))
+
+
+def denormalised(shot: Shot, dataparser_transforms: Path, transforms_json: Path | None) -> Shot:
+    """A shot from nerfstudio's viewer, in the coordinates of the capture that nerfstudio was trained on.
+
+    nerfstudio's record starts from COLMAP's coordinates, even if it read a transforms.json made from those.
+    """
+    record = _read_object(dataparser_transforms)
+    axes, shift = _rigid(dataparser_transforms, record, "transform")
+    scale = _number(dataparser_transforms, record, "scale", 1 / MAX_COORDINATE, MAX_COORDINATE)
+    applied, applied_shift = np.eye(3), np.zeros(3)
+    if transforms_json is not None:
+        capture = _read_object(transforms_json)
+        if (transforms_json.parent / "colmap/sparse/0").exists():
+            capture.setdefault("applied_transform", OLD_APPLIED_TRANSFORM)
+        if "applied_transform" in capture:
+            applied, applied_shift = _rigid(transforms_json, capture, "applied_transform")
+        if "applied_scale" in capture:
+            scale /= _number(transforms_json, capture, "applied_scale", 1 / MAX_COORDINATE, MAX_COORDINATE)
+    turn = applied @ axes.T
+    cameras = [
+        posed(camera, camera.rotation @ turn.T, turn @ (camera.centre / scale - shift) + applied_shift)
+        for camera in shot.cameras
+    ]
+    return replace(shot, cameras=cameras)
+
+
+def fits_capture(shot: Shot, cameras: Sequence[Camera], framing: Framing) -> bool:
+    """Whether a shot stands upright among the capture's cameras, as one in another frame hardly would."""
+    positions, rotations = poses_of(sampled(shot.cameras, 50))
+    distances = np.linalg.norm(positions[:, None] - poses_of(cameras)[0], axis=2).min(axis=1)
+    level = np.abs(rotations[:, 0] @ framing.up).mean() < 0.1 and (rotations[:, 1] @ framing.up).mean() < 0.1
+    return bool(level and np.median(distances) < 0.25 * framing.radius)
+
+
+def _read_object(file: Path) -> dict[str, Any]:
+    with file.open("rb") as stream:
+        content = stream.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise NsssError(f"{file} is over {MAX_BYTES // 10**6} MB, too large for its kind. Check the name.")
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise NsssError(f"{file}: not valid JSON ({error}). Correct it, or export it again.") from None
+    if not isinstance(document, dict):
+        raise NsssError(f"{file}: expected a JSON object, found {_excerpt(document)}. Export it again.")
+    return document
+
+
+def _number(place: object, owner: dict[str, Any], key: str, least: float, most: float) -> float:
+    value = owner.get(key)
+    if type(value) not in (int, float) or not least <= owner[key] <= most:
+        raise _unexpected(place, owner, key, f"a number from {least:g} to {most:g}")
+    return float(owner[key])
+
+
+def _rigid(place: object, owner: dict[str, Any], key: str) -> tuple[np.ndarray, np.ndarray]:
+    """A matrix's rotation and translation. Blender folds a scale into it, which changes no picture."""
+    try:
+        matrix = np.array(owner.get(key), np.float64)
+    except (ValueError, TypeError, OverflowError):
+        matrix = np.empty(0)
+    if matrix.shape not in [(16,), (12,), (4, 4), (3, 4)] or not (np.abs(matrix) <= MAX_COORDINATE).all():
+        raise _unexpected(place, owner, key, "4×4 finite numbers")
+    matrix = matrix.reshape(-1, 4)
+    if np.abs(matrix[3:, :3]).sum() > 1e-4:
+        raise _unexpected(place, owner, key, "a matrix written row by row, ending in 0 0 0 1")
+    axes = matrix[:3, :3] / np.linalg.norm(matrix[:3, :3], axis=0).clip(1e-100)
+    rotation = nearest_rotations(axes)
+    if np.abs(rotation - axes).max() > 0.02:
+        raise _unexpected(place, owner, key, "axes that are at right angles and not mirrored")
+    return rotation, matrix[:3, 3]
+
+
+def _unexpected(place: object, owner: dict[str, Any], key: str, expected: str) -> NsssError:
+    found = _excerpt(owner[key]) if key in owner else "missing"
+    return NsssError(f'{place}: "{key}" is {found}, but must be {expected}. Correct it, or export it again.')
+
+
+def _excerpt(value: object) -> str:
+    text = json.dumps(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."
