@@ -52,13 +52,19 @@ class LiveView:
             logger.warning("The viewer has stopped, and training goes on: %r", error)
 
     def _attend(self, progress: Progress) -> None:
-        paused, last = self._paused, progress.step == progress.steps
-        if paused or last or time.monotonic() >= self._next_refresh:
-            self._refresh(progress)
-        else:
-            self._viewer.draw()
-        if not last and (paused or self._viewer.moving):
-            self._hold(paused, progress.step)
+        """Draw, and go on drawing while the run is paused or a camera moves."""
+        viewer, paused, last = self._viewer, self._paused, progress.step == progress.steps
+        with deferred_signals() as signals:  # the trainer's own list of them is out of reach
+            if paused or last or time.monotonic() >= self._next_refresh:
+                self._refresh(progress)
+            if paused and not last:
+                logger.info("Paused after step %s, from the viewer.", f"{progress.step:,}")
+            viewer.draw()
+            while not (signals or last) and self._paused == paused and (paused or viewer.moving):
+                viewer.wait()
+                viewer.draw()
+        for number in signals:
+            signal.raise_signal(number)
 
     def _refresh(self, progress: Progress) -> None:
         started = time.monotonic()
@@ -70,14 +76,3 @@ class LiveView:
         self._viewer.draw()
         now = time.monotonic()
         self._next_refresh = now + max(REFRESH_SECONDS, (now - started) / MAX_SHARE)
-
-    def _hold(self, paused: bool, step: int) -> None:
-        """Only draw, until the run is resumed or the camera rests."""
-        if paused:
-            logger.info("Paused after step %s, from the viewer.", f"{step:,}")
-        with deferred_signals() as signals:  # the trainer's own list of them is out of reach
-            while not signals and (self._paused if paused else self._viewer.moving and not self._paused):
-                self._viewer.wait()
-                self._viewer.draw()
-        for number in signals:
-            signal.raise_signal(number)

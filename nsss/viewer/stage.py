@@ -14,10 +14,12 @@ from scipy.spatial.transform import Rotation
 from nsss.camera import Camera
 from nsss.capture import Capture, View
 from nsss.model import Mixture
-from nsss.paths.framing import Framing, frame_cameras, frame_points, look_at, posed
+from nsss.paths.framing import Framing, frame_cameras, frame_points, look_at, posed, poses_of, unit
 
 RADIUS = 4.0  # the framing's, in the browser: the keys move two units a second
 LENS = Camera(4, 3, 3.0, 3.0, 2.0, 1.5)  # for a model without a capture
+ELEVATION = 0.35  # radians, about: a subject looks best from a little above
+MAX_SIDE = 16_384  # of a browser's canvas
 MAX_NEAR, USUAL_NEAR = 0.25, 0.03  # in radii
 
 
@@ -41,7 +43,15 @@ class Eye(NamedTuple):
     @property
     def is_sound(self) -> bool:
         finite = np.isfinite([*self.position, *self.wxyz]).all() and any(self.wxyz)
-        return bool(finite and 0 < self.fov < math.pi and min(self.width, self.height) > 0)
+        return bool(
+            finite and 0 < self.fov < math.pi and 0 < self.width <= MAX_SIDE and 0 < self.height <= MAX_SIDE
+        )
+
+
+def beside(up: np.ndarray) -> np.ndarray:
+    """The direction from which to look at a subject: a little above, and where a PLY file has its front."""
+    front = np.array([0, 0, -1] if abs(up[2]) < 0.7 else [0, -1, 0])
+    return unit(unit(front - up * (front @ up)) + ELEVATION * up)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +63,18 @@ class Stage:
 
     @classmethod
     def of_capture(cls, capture: Capture) -> "Stage":
-        """It opens at the training view that looks most squarely at the subject, from the usual distance."""
+        """It opens at the training view that faces the subject best, from the usual distance."""
         cameras = [view.camera for view in capture.train]
         framing = frame_cameras(cameras, capture.points)
-        misses = [np.linalg.norm(c.centre + framing.radius * c.rotation[2] - framing.centre) for c in cameras]
-        return cls(framing, cameras[np.argmin(misses)], capture.views, frozenset(capture.test))
+        positions, rotations = poses_of(cameras)
+        misses = np.linalg.norm((positions - framing.centre) / framing.radius + rotations[:, 2], axis=1)
+        tilts = np.abs(rotations[:, 2] @ framing.up + ELEVATION)
+        return cls(framing, cameras[np.argmin(misses + tilts)], capture.views, frozenset(capture.test))
 
     @classmethod
     def of_model(cls, model: Mixture) -> "Stage":
         framing = frame_points(model.origin + model.means, model.opacities)
-        position = framing.centre + framing.radius * (0.3 * framing.up - (0, 0, 1))
+        position = framing.centre + framing.radius * beside(framing.up)
         return cls(framing, look_at(LENS, position, framing.centre, framing.up))
 
     def fitted(self, model: Mixture) -> Mixture:

@@ -13,7 +13,7 @@ import viser
 
 from nsss.capture import View
 from nsss.channels import STOPS, Channel
-from nsss.viewer.stage import Eye, Pose, Stage
+from nsss.viewer.stage import Eye, Pose, Stage, beside
 
 CHANNELS: dict[str, Channel] = {
     "Colour": "rgb",
@@ -67,7 +67,9 @@ class Tab:
         if stage.views:
             self._add_photo_controls()
         else:
-            self._up = gui.add_dropdown("Up", list(AXES), hint="Without its capture, a model does not say.")
+            self._up = gui.add_dropdown(
+                "Up", ["Guessed", *AXES], hint="Without its capture, a model does not say."
+            )
             self._up.on_update(self._stand_up)
         for source in (client.camera, self._channel, self._scoops):
             source.on_update(self._changed)
@@ -95,7 +97,7 @@ class Tab:
         ]
         home = [view.camera for view in stage.views].index(stage.home)
         with gui.add_folder("Photos"):
-            self._photo = gui.add_dropdown("Photo", names, names[home])
+            self._photo = gui.add_dropdown("Photo", names, initial_value=names[home])
             steps = gui.add_button_group("Visit", list(STEPS))
             self._share = gui.add_slider("Divider", 0, 100, 1, 50, hint="The photo is on its left.")
             self._difference = gui.add_checkbox("Difference", False, hint="From the photo, four times over.")
@@ -104,7 +106,8 @@ class Tab:
 
         @steps.on_click
         async def _(_: Any) -> None:
-            self._photo.value = names[(names.index(self._photo.value) + STEPS[steps.value]) % len(names)]
+            name = names[(names.index(self._photo.value) + STEPS[steps.value]) % len(names)]
+            self._photo.value = name  # type: ignore[misc]  # viser's setter is there, but hidden from mypy
             await self._go_to_photo(None)
 
     async def _go_to_photo(self, _: Any) -> None:
@@ -117,11 +120,12 @@ class Tab:
 
     async def _stand_up(self, _: Any) -> None:
         """Look from the side at the same point, since the new axis may be the line of sight."""
-        camera, up = self.client.camera, self._stage.framing.level @ AXES[self._up.value]
+        camera, framing = self.client.camera, self._stage.framing
+        up = np.array(AXES.get(self._up.value, framing.up), float)
         target, distance = camera.look_at, np.linalg.norm(camera.position - camera.look_at)
         with self.client.atomic():
-            camera.position = target + distance * (0.28 * up + 0.96 * np.roll(up, 1))
-            camera.look_at, camera.up_direction = target, up
+            camera.position = target + distance * framing.level @ beside(up)
+            camera.look_at, camera.up_direction = target, framing.level @ up
         self._read()
 
     async def _changed(self, _: Any) -> None:

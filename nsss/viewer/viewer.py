@@ -17,6 +17,7 @@ from nsss.viewer.tab import Comparison, Tab, Wish, sendable
 
 REST_SECONDS = 0.2  # without a move, after which the camera counts as resting
 MOVING_QUALITY, RESTING_QUALITY = 75, 95  # JPEG's
+LOSSLESS_PIXELS = 250_000  # a resting frame this small is soon encoded, and may be shown magnified
 
 
 @dataclass
@@ -101,16 +102,18 @@ class Viewer:
         if wish.comparison:
             picture = self._compared(painter, wish.comparison, wish, client)
         else:
-            pixels = screen.pacer.pixels if quick else MOST_PIXELS
-            picture = painter(within(self._stage.camera_of(wish.eye), pixels))
+            allowed = screen.pacer.pixels if quick else MOST_PIXELS
+            picture = painter(within(self._stage.camera_of(wish.eye), allowed))
+        pixels = picture.size // 3
         screen.shown, screen.finished, screen.depth_range = wish, not quick, painter.depth_range
         if client.client_id in self._screens:
+            lossless = not quick and pixels <= LOSSLESS_PIXELS
             quality = MOVING_QUALITY if quick else RESTING_QUALITY
-            client.scene.set_background_image(picture, "jpeg", jpeg_quality=quality)
+            client.scene.set_background_image(picture, "png" if lossless else "jpeg", jpeg_quality=quality)
             screen.tab.show_legend(wish.channel, screen.depth_range)
             client.flush()
         if quick:
-            screen.pacer.note(picture.size // 3, time.perf_counter() - started)
+            screen.pacer.note(pixels, time.perf_counter() - started)
 
     def _compared(
         self, painter: Painter, asked: Comparison, wish: Wish, client: viser.ClientHandle
