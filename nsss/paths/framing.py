@@ -78,12 +78,17 @@ def frame_points(points: np.ndarray, weights: np.ndarray | None = None) -> Frami
     if least := np.quantile(gaps, 0.1):
         weights = weights * (least / np.maximum(gaps, least)) ** 2
     centre = _weighted_median(points, weights)
-    radius = 3.5 * _weighted_median(np.linalg.norm(points - centre, axis=1), weights)
+    radius = 3.5 * float(_weighted_median(np.linalg.norm(points - centre, axis=1), weights))
 
     up = surface_normal(points, centre)
+    if up is None:  # perhaps an object that was cut out, and so should be shown whole
+        middle = np.quantile(points, [0.005, 0.995], axis=0).mean(axis=0)
+        whole = 2.6 * float(np.quantile(np.linalg.norm(points - middle, axis=1), 0.99))
+        if whole < 4 * radius:
+            centre, radius = middle, whole
     if up is None or not (up @ TILTED_UP > 0.82 or up[2] > 0.99):
         up = np.array(PLY_UP)
-    return Framing(centre, up, float(radius) or 1.0)
+    return Framing(centre, up, radius or 1.0)
 
 
 def solid_points(origin: np.ndarray, means: np.ndarray, opacities: np.ndarray) -> np.ndarray:

@@ -87,6 +87,11 @@ def test_a_lone_model_is_circled_above_its_ground():
     assert all(frame.sees(rigs.ball((0, 0, 1))).all() for frame in frames)
 
 
+def test_a_cut_out_object_is_shown_whole():
+    points = np.vstack([rigs.ball((0, -1, 0), 0.3), rigs.ball((0, 0, 0), 0.7)])
+    assert all(frame.sees(points).all() for frame in orbit_model(points, frame_points(points)).frames())
+
+
 def test_a_lone_wall_is_never_seen_from_behind():
     points = rigs.ground() + 8 * Z
     positions, rotations = poses_of(orbit_model(points, frame_points(points)).frames())
