@@ -13,7 +13,7 @@ from nsss.train.signals import Stopped
 from tests.capture import scenes
 
 TINY = nsss.Config(device="cpu", steps=60, components=300)
-RUN_FILES = {"model.ply", "config.toml", "checkpoint.npz", "log.csv", "metrics.json"}
+RUN_FILES = {"model.ply", "config.toml", "checkpoint.npz", "log.csv", "metrics.json", "report.html"}
 
 
 def write_floor(root, camera_line=None):

@@ -40,7 +40,7 @@ def test_a_signal_leaves_a_checkpoint_and_the_model_so_far(floor, whole, tmp_pat
     handler = signal.getsignal(number)
     stop(floor, tmp_path, after, number)
     assert signal.getsignal(number) == handler
-    assert set(contents(tmp_path)) == RUN_FILES - {"metrics.json"}
+    assert set(contents(tmp_path)) == RUN_FILES - {"metrics.json", "report.html"}
     assert len(nsss.load(tmp_path)) == read_checkpoint(tmp_path / "checkpoint.npz").count
     assert resumed(floor, tmp_path) == whole
     assert as_bytes(nsss.load(tmp_path)) == whole

@@ -20,7 +20,7 @@ def test_a_finished_run_holds_its_files_and_the_capture_is_untouched(floor, tmp_
     before, seen = contents(floor.root), {}
     model = fit(floor, lambda now: seen.setdefault(now.step, set(contents(tmp_path))), output=tmp_path)
     assert "log.csv" in seen[1] and "metrics.json" not in seen[60]
-    assert set(contents(tmp_path)) == RUN_FILES | {"report.html"}
+    assert set(contents(tmp_path)) == RUN_FILES
     assert contents(floor.root) == before
 
     metrics = json.loads((tmp_path / "metrics.json").read_text())
