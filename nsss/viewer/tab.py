@@ -50,7 +50,7 @@ class Wish(NamedTuple):
 
 def sendable(text: str) -> str:
     """A file's name need not be valid UTF-8, and a message must."""
-    return text.encode(errors="replace").decode()
+    return text.encode(errors="backslashreplace").decode()
 
 
 class Tab:
@@ -91,10 +91,7 @@ class Tab:
     def _add_photo_controls(self) -> None:
         """Names go only into a drop-down list, which shows text as it is."""
         gui, stage = self.client.gui, self._stage
-        names = [
-            f"{number}. {sendable(view.name)}{' (held out)' * (view in stage.held_out)}"
-            for number, view in enumerate(stage.views, start=1)
-        ]
+        names = [sendable(view.name) + " (held out)" * (view in stage.held_out) for view in stage.views]
         home = [view.camera for view in stage.views].index(stage.home)
         with gui.add_folder("Photos"):
             self._photo = gui.add_dropdown("Photo", names, initial_value=names[home])

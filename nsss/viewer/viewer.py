@@ -10,6 +10,7 @@ import viser
 from nsss.channels import Channel, Painter
 from nsss.errors import NsssError
 from nsss.model import Mixture
+from nsss.train.signals import deferred_signals
 from nsss.viewer import comparison
 from nsss.viewer.pacing import MOST_PIXELS, Pacer, within
 from nsss.viewer.stage import Stage
@@ -78,10 +79,11 @@ class Viewer:
         self._painter("rgb", True)(self._stage.home.shrunk(32))
 
     def run(self) -> None:
-        """Until Ctrl-C."""
-        while True:
-            self.draw()
-            self.wait()
+        """Until Ctrl-C, or another signal to end."""
+        with deferred_signals() as signals:
+            while not signals:
+                self.draw()
+                self.wait()
 
     def wait(self) -> None:
         """Until a wish changes, or a camera may have come to rest."""

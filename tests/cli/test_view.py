@@ -81,7 +81,7 @@ def test_in_a_browser(run):
         shows(Painter(model, "depth")(first_camera(stage, size)))
 
         page.get_by_label("Photo", exact=True).first.click()
-        assert page.get_by_role("option").nth(1).inner_text() == f"2. {NAME}"
+        assert page.get_by_role("option").nth(1).inner_text() == NAME
         page.get_by_role("option").first.click()
         photo = Image.fromarray(capture.views[0].photo().over()).resize((640, 480), Image.Resampling.BILINEAR)
         shows(visited := np.pad(photo, ((0, 0), (80, 80), (0, 0))))

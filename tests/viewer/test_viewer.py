@@ -93,7 +93,7 @@ def test_a_photo_is_compared_through_its_own_camera_until_the_camera_leaves(toy)
 
     with opened(model, stage, size=(200, 100)) as (page, _):
         page.until(lambda: page.frames)
-        page.set("Photo", f"1. {view.name} (held out)")
+        page.set("Photo", f"{view.name} (held out)")
         shows(np.hstack([photo[:, :24], np.full((36, 1, 3), 255), render[:, 25:]]))
         page.move()  # the browser's echo of the jump
         page.set("Divider", 100)
@@ -109,7 +109,7 @@ def test_a_photo_that_has_gone_is_reported_whatever_its_name(toy, tmp_path):
     gone = replace(view, name="\udcff.jpg", file=replace(view.file, path=tmp_path / "\udcff.jpg"))
     stage = Stage.of_capture(replace(toy, views=[gone, *toy.views[1:]]))
     with opened(blobs(view.camera), stage) as (page, _):
-        page.set("Photo", "1. ?.jpg (held out)")
+        page.set("Photo", r"\udcff.jpg (held out)")
         page.until(lambda: page.received("NotificationShowMessage"))
         assert ".jpg: cannot be read" in page.received("NotificationShowMessage")[0]["props"]["body"]
 
