@@ -1,6 +1,7 @@
 """`nsss export`: a model in another program's format."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -94,6 +95,9 @@ def _check_output(output: Path, source: Path, format: str, overwrite: bool) -> N
     target = output.resolve()
     if target.is_dir():
         raise NsssError(f"{output} is a folder. Give -o the name of a file.")
+    folder = next(filter(Path.exists, target.parents))
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):  # better said before the fit than after it
+        raise NsssError(f"{folder} is not a folder that you can write to. Give -o another place.")
     if target.exists() and target.samefile(source):
         raise NsssError(f"{output} is the model being exported, and would be lost. Give -o another name.")
     # A Gaussian file may be another trainer's work, and nothing in it says that it is not.

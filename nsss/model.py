@@ -9,7 +9,7 @@ import numpy as np
 from nsss.files.layouts import Format
 from nsss.files.model_file import read_model_file, subset
 from nsss.files.saving import write_model_file
-from nsss.parameters import Array, Parameters, RenderSettings
+from nsss.parameters import Array, Parameters, RenderSettings, on_host
 
 
 @dataclass(eq=False)
@@ -25,6 +25,11 @@ class Mixture(Parameters):
     def subset(self, rows: Array) -> "Mixture":
         """The components that a mask or an array of indices picks."""
         return subset(self, rows)
+
+    def on_host(self) -> "Mixture":
+        """With NumPy's arrays."""
+        arrays = {name: on_host(array) for name, array in self.arrays().items()}
+        return Mixture(**arrays, settings=self.settings, origin=self.origin)
 
     def save(self, path: str | os.PathLike[str], format: Format = "nsss") -> list[str]:
         """Write the model as it is. Returns a sentence for each thing that a foreign format cannot hold."""

@@ -235,7 +235,14 @@ def test_other_kinds_of_ply_are_refused_by_name(path, options, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("a.SPZ", "SPZ"), ("a.splat", ".splat"), ("a.npz", "checkpoint")]
+    ("name", "message"),
+    [
+        ("a.SOG", "SOG"),
+        ("meta.json", "unbundled SOG"),
+        ("a.ksplat", ".ksplat"),
+        ("a.glb", "glTF"),
+        ("a.npz", "checkpoint"),
+    ],
 )
 def test_other_formats_are_refused_by_name(tmp_path, name, message):
     with pytest.raises(NsssError, match=f"name of .*{message}"):
@@ -281,6 +288,12 @@ def test_non_finite_values_never_reach_a_file(path, changes):
     with pytest.raises(NsssError, match=r"scene\.ply was not written"):
         replace(counting_mixture(), **changes).save(path)
     assert path.read_bytes() == b"old"
+
+
+@pytest.mark.parametrize(("name", "format"), [("a.spz", "nsss"), ("a.splat", "spz"), ("a", "splat")])
+def test_a_name_must_not_promise_another_format(tmp_path, name, format):
+    with pytest.raises(NsssError, match="End it in"):
+        counting_mixture().save(tmp_path / name, format)
 
 
 def test_an_unknown_format_is_refused(path):

@@ -27,7 +27,6 @@ from nsss.model import Mixture, load
 from nsss.parameters import MAX_LOG_NU
 from nsss.paths.framing import frame_cameras, frame_points, solid_points
 from nsss.train.fit import Progress
-from nsss.train.normalising import thinned
 
 CHECKED_PHOTOS = 3
 
@@ -37,9 +36,7 @@ class Conversion:
 
     def __init__(self, model: Mixture, capture: Capture | None, device: str, notes: list[str]) -> None:
         self.device, self.notes = choose_device(device), notes
-        if capture and not resembles(
-            model, photographed(thinned(capture.train, CHECKED_PHOTOS)), self.device
-        ):
+        if capture and not resembles(model, photographed(capture.train, CHECKED_PHOTOS), self.device):
             logging.getLogger(__name__).warning(
                 "The model does not look like the photos of %s, so they are not used.", capture.root
             )
@@ -62,8 +59,9 @@ class Conversion:
         )
         self.result = placement.model(model)
         self.reference = replace(reference, model=self.result, train=train, test=test)
+        centre = framing.centre.round(6 - round(math.log10(framing.radius)))
         self.notes.append(
-            f"The model stands upright: the point {as_text(framing.centre)} is at the origin, and "
+            f"The model stands upright: the point {as_text(centre)} is at the origin, and "
             f"{as_text(framing.up.round(6) + 0.0)} is up"
             + ("." if train else ", which without the capture is a guess.")
         )
@@ -87,7 +85,8 @@ class Conversion:
         if steps:
             if start.settings.kernel == "gaussian":
                 start = replace(start, log_nus=np.full(len(start), MAX_LOG_NU, np.float32))
-            recipe = fitting.RECIPE if reference.real_cameras else fitting.CAUTIOUS
+            recipe = fitting.RECOLOURING if sh_degree < model.sh_degree else fitting.RECIPE
+            recipe = recipe if reference.real_cameras else fitting.CAUTIOUS
             config = replace(recipe, steps=steps, components=len(model), device=self.device)
             targets = reference.to_fit(steps)
             start = fitting.fitted(reference.drawn(replace(start, settings=rules)), targets, config, on_step)
@@ -95,6 +94,8 @@ class Conversion:
             start = reference.box.confined(start) if reference.box else start
             pictures = "training photos" if reference.has_photos else "of the model's own renders"
             self.notes.append(f"The result is fitted to {len(targets):,} {pictures}, in {steps:,} steps.")
+            if not reference.train:
+                self.notes.append("The model's capture, named with --data, would give a closer fit.")
         self.result = start
 
     def drop_unseen(self) -> None:

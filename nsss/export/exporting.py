@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from nsss.files.layouts import Format
 from nsss.files.model_file import finite_rows, not_finite
 from nsss.files.saving import Saved, check_name, write_model_file
 from nsss.model import Mixture
-from nsss.parameters import MAX_SH_DEGREE, on_host
+from nsss.parameters import MAX_SH_DEGREE
 
 if TYPE_CHECKING:
     from nsss.capture import Capture
@@ -47,11 +46,12 @@ def export_model(
 ) -> Exported:
     """Write a model for other programs, fitted to the capture's training photos or else to its own renders.
 
-    `crop` is two opposite corners of a box, after `upright`. `steps=0` skips the fit.
+    `crop` is two opposite corners of a box, after `upright`. `steps=0` skips the fit, and any other number
+    asks for one even if the format can hold the model as it is.
     """
     path = Path(path)
     format = format_of(path, format)
-    model = replace(model, **{name: on_host(array) for name, array in model.arrays().items()})
+    model = model.on_host()
     _check(model, format, sh_degree, steps)
     if capture and capture.holds(path):
         raise NsssError(f"{path} lies inside the capture, which nsss leaves alone. Give -o another place.")
@@ -62,7 +62,9 @@ def export_model(
     notes = []
     if degree < model.sh_degree:
         notes.append(f"The degree of the harmonics is lowered from {model.sh_degree} to {degree}.")
-    converts = not can_hold(format, model) or (degree < model.sh_degree and steps != 0)
+    # Seen from all around, a Gaussian's colour is its degree 0. Only real cameras can better that for .splat.
+    recolours = degree < model.sh_degree and (capture is not None or sh_degree is not None)
+    converts = not can_hold(format, model) or (recolours if steps is None else steps > 0)
 
     def write(result: Mixture) -> Saved:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,6 @@ from nsss.devices import open_backend
 from nsss.export.targets import Target
 from nsss.files.splat import MAX_CONSTANT
 from nsss.model import Mixture
-from nsss.parameters import on_host
 from nsss.stages.table import HARMONICS
 from nsss.train.config import Config
 from nsss.train.fit import LOSS_INTERVAL, Progress
@@ -28,8 +27,8 @@ RECIPE = Config(
     position_rate=6e-4,
     final_position_rate=3e-4,
     size_power=0.7,
-    colour_rate=0.004,
-    harmonics_rate=0.0008,
+    colour_rate=0.012,
+    harmonics_rate=0.0015,
     lazy_colour=True,
     opacity_rate=0.03,
     scale_rate=0.016,
@@ -40,12 +39,15 @@ RECIPE = Config(
     sh_interval=0.0,
     # One round, once Adam's averages show where the errors are, fills the places that the scoops left.
     recycle_start=0.1,
-    recycle_stop=0.1,
+    recycle_stop=0.18,
     recycle_interval=0.1,
     growth=1.0,
     focus=0.45,
     spread=0.7,
 ).over(PAPER)
+
+# The harmonics that remain have far to go, to stand in for those of the degrees that were dropped.
+RECOLOURING = Config(colour_rate=0.05, harmonics_rate=0.006).over(RECIPE)
 
 # Made-up cameras miss some sides of a scene, and what is changed for the others must not spoil those.
 CAUTIOUS = Config(
@@ -98,7 +100,6 @@ def fitted(
             loss, seconds = backend.take_loss(), time.perf_counter() - started
             on_step(Progress(state.step, config.steps, loss, state.count, seconds, trainer.model))
 
-    model = trainer.model()
-    arrays = {name: on_host(array) for name, array in model.arrays().items()}
-    arrays["means"] = (arrays["means"] + (model.origin - start.origin)).astype(np.float32)
-    return replace(start, **arrays)
+    model = trainer.model().on_host()
+    means = model.means + (model.origin - start.origin)
+    return replace(model, means=means.astype(np.float32), settings=drawn, origin=start.origin)

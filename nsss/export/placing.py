@@ -36,7 +36,7 @@ class Placement:
     def model(self, model: Mixture) -> Mixture:
         means = (model.means + (model.origin - self.centre)) @ self.rotation.T
         w, x, y, z = Rotation.from_matrix(self.rotation).as_quat(scalar_first=True)
-        product = np.float32([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]])
+        product = np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]], np.float32)
         quaternions = np.where(model.quaternions.any(axis=1, keepdims=True), model.quaternions, [1, 0, 0, 0])
         return replace(
             model,

@@ -53,7 +53,7 @@ class Reference:
 
     def to_fit(self, most: int) -> list[Target]:
         if self.has_photos:
-            return list(photographed(thinned(self.train, most)))
+            return list(photographed(self.train, most))
         return list(rendered(self.drawn(self.model), thinned(self.cameras, most), self.device))
 
     def to_score(self) -> tuple[str, Iterator[Target]]:
@@ -61,7 +61,7 @@ class Reference:
         if self.has_photos and self.test:
             return "held-out photos", photographed(self.test)
         if self.has_photos:
-            return "training photos", photographed(thinned(self.train, SCORED_TRAINING_PHOTOS))
+            return "training photos", photographed(self.train, SCORED_TRAINING_PHOTOS)
         cameras = self._facing(self.test) or likely_cameras(self.model, SCORED_RENDERS, seed=1)
         return "the model's own renders", rendered(
             self.drawn(self.model), thinned(cameras, SCORED_RENDERS), self.device

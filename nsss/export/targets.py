@@ -14,6 +14,7 @@ from nsss.evaluate.scores import scorable, score_image
 from nsss.model import Mixture
 from nsss.photo import Photo
 from nsss.rendering import Renderer
+from nsss.train.normalising import thinned
 
 
 class Target(NamedTuple):
@@ -21,7 +22,8 @@ class Target(NamedTuple):
     photo: Photo
 
 
-def photographed(views: Sequence[View]) -> Iterator[Target]:
+def photographed(views: Sequence[View], most: int | None = None) -> Iterator[Target]:
+    views = list(thinned(views, most or len(views)))
     return (Target(view.camera, photo) for view, photo in scorable(views))
 
 

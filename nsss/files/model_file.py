@@ -30,7 +30,7 @@ SUFFIXES: dict[Format, str] = {
 OTHER_FORMATS = {
     ".ksplat": "a .ksplat file",
     ".sog": "a SOG file",
-    "meta.json": "the index of an unbundled SOG model",
+    "meta.json": "an unbundled SOG model",
     ".lcc": "an LCC file",
     ".usdz": "a USDZ file",
     ".glb": "a glTF file",

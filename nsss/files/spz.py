@@ -22,13 +22,13 @@ STEPS_PER_SIZE = 16  # positions are fine enough if a small component is this ma
 MAX_STRAYS = 0.001  # the share of components that may be left out, to keep the others' positions fine
 
 # Half a turn about x takes either set of axes to the other.
-FLIP = np.float32([1, -1, -1])
-QUATERNION_FLIP = np.float32([1, *FLIP])
-HARMONICS_FLIP = np.float32([-1, -1, 1, -1, 1, 1, -1, 1, -1, 1, -1, -1, 1, -1, 1]).repeat(3)
+FLIP = np.array([1, -1, -1], np.float32)
+QUATERNION_FLIP = np.array([1, *FLIP], np.float32)
+HARMONICS_FLIP = np.array([-1, -1, 1, -1, 1, 1, -1, 1, -1, 1, -1, -1, 1, -1, 1], np.float32).repeat(3)
 
 # Half a turn about its own x, y or z axis leaves a Gaussian as it was. Row k brings part k of q to the front.
 HALF_TURNS = np.array([[0, 1, 2, 3], [1, 0, 3, 2], [2, 3, 0, 1], [3, 2, 1, 0]])
-HALF_TURN_SIGNS = np.float32([[1, 1, 1, 1], [-1, 1, 1, -1], [-1, -1, 1, 1], [-1, 1, -1, 1]])
+HALF_TURN_SIGNS = np.array([[1, 1, 1, 1], [-1, 1, 1, -1], [-1, -1, 1, 1], [-1, 1, -1, 1]], np.float32)
 
 
 class Grid(NamedTuple):
@@ -133,7 +133,7 @@ def _from_first_three(rotations: np.ndarray) -> np.ndarray:
 def _from_smallest_three(rotations: np.ndarray) -> np.ndarray:
     """Two bits say which of x, y, z, w is left out. Each other has a sign bit and nine of magnitude."""
     words = rotations.view("<u4")
-    fields = words >> np.uint32([20, 10, 0])
+    fields = words >> np.array([20, 10, 0], np.uint32)
     others = (fields & 511).astype(np.float32) * (math.sqrt(0.5) / 511)
     np.negative(others, out=others, where=(fields & 512) > 0)
     places = np.array([[2, 3, 0, 1], [2, 0, 3, 1], [2, 0, 1, 3], [3, 0, 1, 2]])[words[:, 0] >> 30]

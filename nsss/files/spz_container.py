@@ -18,7 +18,8 @@ from nsss.parameters import MAX_SH_DEGREE
 
 MAGIC, GZIP_MAGIC, NEWEST_VERSION = b"NGSP", b"\x1f\x8b", 4
 HEADER = struct.Struct("<4sIIBBBx")
-CONTENTS_OFFSET, STREAM_SIZES, EXTENSION = struct.Struct("<I12x"), struct.Struct("<QQ"), struct.Struct("<II")
+CONTENTS_OFFSET, CONTENTS_ROW_BYTES = struct.Struct("<I12x"), 16  # version 4's table of contents
+EXTENSION = struct.Struct("<II")  # its kind and its length
 ANTIALIASED, HAS_EXTENSIONS = 1, 2
 AXES_EXTENSION, RIGHT_UP_BACK, RIGHT_DOWN_FORWARD = 0xADBE0003, 4, 6
 MAX_RATIO = 200  # real files unpack to a few times their size
@@ -127,7 +128,7 @@ def _read_gzip(path: Path, file: BinaryIO) -> tuple[Header, list[bytes], bytes]:
         chunks = [unpacked.read(header.gaussians * width) for width in header.widths]
         rest = unpacked.read(SPARE_BYTES)  # reaching the end also tests the checksum
     if rest and not header.flags & HAS_EXTENSIONS:
-        raise Malformed(f"holds more data than the {header.gaussians:,} Gaussians that its header counts")
+        raise _overlong(header)
     return header, chunks, rest
 
 
@@ -139,15 +140,22 @@ def _read_zstd(path: Path, file: BinaryIO) -> tuple[Header, list[bytes], bytes]:
     start = CONTENTS_OFFSET.unpack_from(rest)[0] - HEADER.size
     extensions = bytes(rest[CONTENTS_OFFSET.size : start])
     sizes = [header.gaussians * width for width in header.widths]
-    stop = start + STREAM_SIZES.size * np.count_nonzero(sizes)  # an empty stream is left out
-    contents, chunks = STREAM_SIZES.iter_unpack(rest[start:stop] or bytes(STREAM_SIZES.size)), []
-    for size in sizes:
-        start, stop = stop, stop + (next(contents, [0])[0] if size else 0)
+    listed = [size for size in sizes if size]  # only the last stream can be empty, and is then left out
+    lengths = struct.unpack_from("<" + "Q8x" * len(listed), rest, start)
+    stop, chunks = start + CONTENTS_ROW_BYTES * len(listed), [b""] * len(sizes)
+    for index, (size, length) in enumerate(zip(listed, lengths, strict=True)):
+        start, stop = stop, stop + length
         try:
-            chunks.append(zstandard.ZstdDecompressor().stream_reader(rest[start:stop]).read(size))
+            chunks[index] = zstandard.ZstdDecompressor().stream_reader(rest[start:stop]).read(size + 1)
         except zstandard.ZstdError:
             raise Malformed("is damaged") from None
+    if stop < len(rest) or any(len(chunk) > size for chunk, size in zip(chunks, sizes, strict=True)):
+        raise _overlong(header)
     return header, chunks, extensions
+
+
+def _overlong(header: Header) -> Malformed:
+    return Malformed(f"holds more data than the {header.gaussians:,} Gaussians that its header counts")
 
 
 def _axes(extensions: bytes) -> int:

@@ -1,4 +1,8 @@
+import json
+import re
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,7 +10,10 @@ from click.testing import CliRunner
 
 from nsss.cli.main import main
 from nsss.files.model_file import read_model_file
-from tests.files.models import UNUSUAL_SETTINGS, UTM, counting_mixture
+from nsss.model import load
+from nsss.sample import write_sample
+from tests.cli.commands import refusal, succeed
+from tests.files.models import UNUSUAL_SETTINGS, UTM, counting_mixture, plain_gaussians
 
 
 @pytest.fixture
@@ -71,3 +78,55 @@ def test_only_an_earlier_export_is_replaced(run):
         assert "is no earlier export" in export(run, run / name).stderr
         assert (run / name).read_bytes() == before
     assert [export(run, run / "scene.ply").exit_code for _ in range(2)] == [0, 0]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    root = tmp_path_factory.mktemp("trained")
+    write_sample(root / "data", views=9, size=(32, 24))
+    succeed("fit", root / "data", "-o", root / "run", "--steps", 100, "--components", 400, "--device", "cpu")
+    return root
+
+
+@pytest.mark.parametrize("name", ["a.ply", "a.SPZ", "a.splat"])
+def test_the_printed_scores_are_evals_and_the_file_opens_everywhere(trained, tmp_path, name):
+    path, data = tmp_path / name, ("--data", trained / "data")
+    result = succeed("export", trained / "run", "-o", path, "--steps", 60)
+    before, after = (
+        json.loads(succeed("eval", model, *data, "--json").stdout)["psnr"]
+        for model in (trained / "run", path)
+    )
+    assert f"held-out photos: {before:.2f} dB before, {after:.2f} after" in result.stdout
+    assert "cannot hold tails" in result.stderr and "7 training photos, in 60 steps" in result.stderr
+    report = json.loads(succeed("inspect", path, "--json").stdout)
+    assert (report["layout"], report["components"]) == (path.suffix[1:].lower().replace("ply", "3dgs"), 400)
+
+
+def test_a_run_whose_capture_is_gone_is_fitted_to_its_own_renders(trained, tmp_path):
+    run = Path(shutil.copytree(trained / "run", tmp_path / "run"))
+    config = run / "config.toml"
+    config.write_text(re.sub(r"(?m)^data = .*$", 'data = "gone"', config.read_text()))
+    result = succeed("export", run, "-o", tmp_path / "a.ply", "--steps", 2)
+    assert "which is gone" in result.stderr and "own renders" in result.stdout
+    assert "absent" in refusal("export", run, "-o", tmp_path / "b.ply", "--data", tmp_path / "absent")
+
+
+def test_a_gaussian_file_is_replaced_only_when_asked(run):
+    line = "export", run, "-o", run / "theirs.ply", "--steps", 0
+    plain_gaussians().save(run / "theirs.ply", "3dgs")
+    assert "--overwrite" in refusal(*line)
+    assert len(load(run / "theirs.ply")) == 60
+    succeed(*line, "--overwrite")
+    assert len(load(run / "theirs.ply")) == np.count_nonzero(counting_mixture().opacities > 0)
+    assert "being exported" in refusal("export", run, "-o", run / "model.ply", "--overwrite")
+
+
+def test_an_impossible_place_is_refused(run):
+    assert "not a folder that you can write to" in refusal("export", run, "-o", run / "model.ply" / "a.ply")
+
+
+def test_a_crop_is_six_numbers(run):
+    line = "export", run, "-o", run / "a.ply", "--format", "nsss", "--crop"
+    assert "six numbers" in refusal(*line, "big")
+    succeed(*line, "-9,-9,-inf,-4.8,9,inf")
+    assert np.array_equal(load(run / "a.ply").means, counting_mixture().means[:2])

@@ -1,0 +1,19 @@
+import pytest
+
+import nsss
+from nsss.sample import write_sample
+from tests.train.conftest import one_thread  # noqa: F401
+
+
+@pytest.fixture(scope="session")
+def capture(tmp_path_factory):
+    root = tmp_path_factory.mktemp("export") / "train"
+    write_sample(root, views=16, size=(48, 36))
+    return nsss.read_capture(root)
+
+
+@pytest.fixture(scope="session")
+def trained(capture):
+    """A model that relies on its tails and scoops."""
+    config = nsss.Config(steps=400, components=1500, device="cpu", initial_scoops=0.2, initial_nu=3)
+    return nsss.fit(capture, config)
