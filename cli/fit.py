@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from nsss.errors import NsssError
+from nsss.extras import require
 from nsss.train.config import Config, allowed
 
 from .console import tell
 from .eval import summary
+from .poses import capture_and_run
 from .view import address_options, live_view
-from .views import open_capture
 
 if TYPE_CHECKING:
     from nsss.train.plan import Plan
@@ -120,12 +121,13 @@ def command(
 ) -> None:
     """Train a model of a capture.
 
-    DATA is a folder of photos with a COLMAP model or a transforms.json. Ctrl-C saves a checkpoint.
+    DATA is a folder of photos with a COLMAP model or a transforms.json. Bare photos or a video get their
+    poses first, as with `nsss poses`. Ctrl-C saves a checkpoint.
     """
     from nsss.train.config_file import read_config_file
     from nsss.train.fit import run
     from nsss.train.plan import make_plan
-    from nsss.train.run_folder import RunFolder, default_folder
+    from nsss.train.run_folder import RunFolder
     from nsss.train.signals import Stopped
 
     from .progress import training_progress
@@ -134,8 +136,9 @@ def command(
     if config_path:
         file = read_config_file(config_path)
         config, init = config.over(file.config), init or file.init
-    capture = open_capture(data)
-    output = output or default_folder(capture, resume=resume)
+    if view:
+        require("viewer", "--view")
+    capture, output = capture_and_run(data, output, config, init, resume=resume, overwrite=overwrite)
     plan = make_plan(capture, config, output, init, resume=resume, overwrite=overwrite)
     tell(_describe(plan, output))
     try:

@@ -62,3 +62,32 @@ def training_progress() -> Iterator[Callable[["Progress"], None]]:
         if console.is_terminal:
             with suppress(OSError):  # the terminal may have been closed
                 bar.stop()
+
+
+@contextmanager
+def step_progress() -> Iterator[Callable[[str, int, int], None]]:
+    """Yields what to tell a step's name, how much of it is done, and how much there is (0 if unknown)."""
+    console = Console(stderr=True)
+    console.width -= len("^C ")
+    text_column = progress.TextColumn("{task.description}", markup=False)
+    bar = progress.Progress(progress.BarColumn(bar_width=None), text_column, console=console, transient=True)
+    task = bar.add_task("Starting", total=None)
+    shown, shown_at = "", 0.0
+
+    def show(step: str, done: int, total: int) -> None:
+        nonlocal shown, shown_at
+        text = f"{step}  {done:,}/{max(done, total):,}" if total else step
+        if console.is_terminal:
+            bar.update(task, description=text, completed=done, total=total or 1)
+        elif step != shown or time.monotonic() - shown_at >= SECONDS_PER_LINE:
+            shown, shown_at = step, time.monotonic()
+            tell(text)
+
+    if console.is_terminal:
+        bar.start()
+    try:
+        yield show
+    finally:
+        if console.is_terminal:
+            with suppress(OSError):
+                bar.stop()

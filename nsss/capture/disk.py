@@ -55,10 +55,13 @@ class Disk:
         return [inner for inner in self.folders(folder) if os.access(inner, os.R_OK | os.X_OK)]
 
     def photos_under(self, folder: Path) -> Iterator[Path]:
-        yield from (folder / name for name in self.files(folder) if is_photo(name))
+        return (path for path in self.files_under(folder) if is_photo(path.name))
+
+    def files_under(self, folder: Path) -> Iterator[Path]:
+        yield from (folder / name for name in self.files(folder))
         for inner in self.readable_folders(folder):
             if not inner.is_symlink():  # a link may lead back up
-                yield from self.photos_under(inner)
+                yield from self.files_under(inner)
 
     def sized_folders(self, parent: Path, name: str) -> list[Path]:
         """`images`, `images_2`, `images_4` and so on, as far as they exist: largest pictures first."""

@@ -1,5 +1,6 @@
 """Which files in a folder are the capture's cameras."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,6 +49,18 @@ def read_listing(disk: Disk, path: Path, folder: Path) -> Listing:
     others = [described(listing) for listing in listings if listing is not best]
     message = f"using {described(best)}; to use another model, give its path"
     return replace(best, warnings=warn_of(others, "other-models", message) + best.warnings)
+
+
+def lacks_cameras(disk: Disk, path: Path) -> bool:
+    """Whether a folder shows no sign of camera files, whole or broken: in it, below it, or beside images/."""
+    beside = folded(path.name).startswith("images") and _seems_posed(disk, path.parent)
+    folders = {path, *(file.parent for file in disk.files_under(path))}
+    return not (beside or _other_json_files(disk, path) or any(_seems_posed(disk, f) for f in folders))
+
+
+def _seems_posed(disk: Disk, folder: Path) -> bool:
+    has_json = any(re.fullmatch(r"transforms.*\.json", folded(name)) for name in disk.files(folder))
+    return bool(has_json or disk.folder(folder, "sparse") or model_files(disk, folder))
 
 
 def _photo_count(listing: Listing) -> int:
@@ -107,7 +120,7 @@ def _nothing_found(disk: Disk, path: Path) -> NsssError:
     if captures:
         cure = f"Did you mean {first_few(captures)}?"
     elif any(is_photo(name) for folder in [path, *inner] for name in disk.files(folder)):
-        cure = "The photos need poses: run COLMAP on them first."
+        cure = "The photos need poses: `nsss poses` finds them."
     else:
         cure = "Give the folder that holds the photos and their poses."
     return refusal(path, f"found no camera poses. Searched for {SEARCHED}. {cure}")

@@ -60,7 +60,7 @@ def match_photos(disk: Disk, listing: Listing, capture_folder: Path) -> Matching
             f"no listed photo has a file of its own, for several fit: {first_few(ambiguous)}. "
             "Keep one file for each photo.",
         )
-    masks = _Masks(disk, capture_folder, listing.source.parent)
+    masks = Masks(disk, capture_folder, listing.source.parent)
     matches = []
     for shot in shots:
         if photo := photos.get(shot.name):
@@ -180,7 +180,7 @@ def _folder_warnings(search: _Search, listing: Listing) -> list[CaptureWarning]:
     return [CaptureWarning("photo-folder", f"using the photos in {search.folder}{listed}")]
 
 
-class _Masks:
+class Masks:
     def __init__(self, disk: Disk, capture_folder: Path, json_folder: Path) -> None:
         self.disk, self.json_folder = disk, json_folder
         self.folders = disk.sized_folders(capture_folder, "masks")
@@ -193,7 +193,10 @@ class _Masks:
             raise refusal(
                 shot.place, f'the mask {shot.mask_name} is missing. Restore it, or remove "mask_path".'
             )
-        names = dict.fromkeys(PHOTO_FOLDER_IN_NAME.sub("", spelling) for spelling in (name, shot.name))
+        return self.named_after(name, shot.name)
+
+    def named_after(self, *photo_names: str) -> Path | None:
+        names = dict.fromkeys(PHOTO_FOLDER_IN_NAME.sub("", spelling) for spelling in photo_names)
         # A name without a suffix finds a picture of any kind, so these cover a.jpg.png, a.png and a.jpg.
         spellings = [f"{name}.png" for name in names] + [without_photo_suffix(name) for name in names]
         inside = [spelling for spelling in spellings if not spelling.startswith(("/", "../"))]

@@ -47,38 +47,39 @@ if Image.MAX_IMAGE_PIXELS is not None:
 
 
 def stored_size(path: Path) -> Size:
-    with _opened(path) as image:
+    with opened(path) as image:
         return (image.height, image.width) if _turn_on_load(image) in SIDEWAYS else image.size
 
 
 def sideways_turn(path: Path) -> Turn | None:
     """The turn that the file's EXIF orientation asks for, if it swaps width and height."""
-    with _opened(path) as image:
-        turn = _exif_turn(image)
+    with opened(path) as image:
+        turn = exif_turn(image)
         return turn if turn in SIDEWAYS else None
 
 
 def read_colour(path: Path, turn: Turn | None) -> Image.Image:
     """An RGB image or, where the file has transparency, an RGBa one: premultiplied."""
-    with _opened(path) as image:
-        return _as_colour(_decoded(image, turn))
+    with opened(path) as image:
+        return as_colour(decoded(image, turn))
 
 
 def read_ignored(path: Path, turn: Turn | None) -> np.ndarray:
     """(height, width), True where a mask is black or transparent."""
-    with _opened(path) as image:
+    with opened(path) as image:
         black = 127 if image.format in ("JPEG", "MPO", "AVIF") else 0  # lossy files ring around every edge
-        mask = _decoded(image, turn)
+        mask = decoded(image, turn)
         if _is_16_bit_grey(mask):
             return np.asarray(mask) <= black
-        red, green, blue = (np.asarray(band) for band in _as_colour(mask).split()[:3])
+        red, green, blue = (np.asarray(band) for band in as_colour(mask).split()[:3])
         return np.maximum(np.maximum(red, green), blue) <= black
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path, formats: list[str] = FORMATS) -> Iterator[Image.Image]:
+    """The file with its header read. Whatever goes wrong while it is decoded becomes one message."""
     try:
-        with path.open("rb") as file, Image.open(file, formats=FORMATS) as image:
+        with path.open("rb") as file, Image.open(file, formats=formats) as image:
             if image.width * image.height > MAX_PHOTO_PIXELS or max(image.size) > MAX_PHOTO_SIDE:
                 raise refusal(path, f"is {spelled(image.size)}, and {TOO_LARGE}")
             if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
@@ -92,22 +93,22 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except UnidentifiedImageError:
         raise refusal(
             path,
-            f"expected a picture ({', '.join(FORMATS)}), found other data. Convert, replace or delete it.",
+            f"expected a picture ({', '.join(formats)}), found other data. Convert, replace or delete it.",
         ) from None
     except DECODER_ERRORS as error:
         raise refusal(path, f"cannot be read ({error}). Replace or delete it.") from None
 
 
-def _exif_turn(image: Image.Image) -> Turn | None:
+def exif_turn(image: Image.Image) -> Turn | None:
     return TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
 
 
 def _turn_on_load(image: Image.Image) -> Turn | None:
     """Pillow turns a TIFF upright unasked, and no other kind of file."""
-    return _exif_turn(image) if image.format == "TIFF" else None
+    return exif_turn(image) if image.format == "TIFF" else None
 
 
-def _decoded(image: Image.Image, turn: Turn | None) -> Image.Image:
+def decoded(image: Image.Image, turn: Turn | None) -> Image.Image:
     unasked = _turn_on_load(image)
     image.load()
     if unasked is not None:
@@ -119,7 +120,7 @@ def _is_16_bit_grey(image: Image.Image) -> bool:
     return image.mode.startswith("I")
 
 
-def _as_colour(image: Image.Image) -> Image.Image:
+def as_colour(image: Image.Image) -> Image.Image:
     if _is_16_bit_grey(image):  # which convert() would clip to white
         levels = np.asarray(image)
         grey = np.rint(levels / np.float32(257)).astype(np.uint8)

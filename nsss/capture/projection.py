@@ -52,10 +52,7 @@ def import_pycolmap() -> ModuleType:
         try:
             return importlib.import_module("pycolmap")
         except ImportError as error:
-            raise NsssError(
-                f"undistorting photos needs pycolmap, which cannot be imported ({error}). Install it, or "
-                "undistort the capture first with COLMAP's image_undistorter."
-            ) from None
+            raise NsssError(f"needs pycolmap, which cannot be imported ({error})") from None
         finally:
             for number, handler in handlers.items():
                 if get_handler(number) != handler:

@@ -121,7 +121,11 @@ def _check_undistortion(views: list[View]) -> None:
         try:
             import_pycolmap()
         except NsssError as error:
-            raise refusal(view.file.path, f"has a {view.lens.model} lens, and {error}") from None
+            raise refusal(
+                view.file.path,
+                f"has a {view.lens.model} lens, and undistorting photos {error}. Install it, or "
+                "undistort the capture first with COLMAP's image_undistorter.",
+            ) from None
 
 
 def _size_warnings(matches: list[Match], views: list[View]) -> list[CaptureWarning]:

@@ -78,6 +78,9 @@ def _packed(picture: Picture) -> Photo:
 def load_photos(views: Sequence[View]) -> list[Photo]:
     """Every view's photo, decoded on all cores."""
     largest = max((view.lens.width * view.lens.height for view in views), default=1)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with ThreadPoolExecutor(max(1, min(cores, PIXELS_IN_FLIGHT // largest))) as pool:
+    with ThreadPoolExecutor(max(1, min(usable_cores(), PIXELS_IN_FLIGHT // largest))) as pool:
         return list(pool.map(View.photo, views))
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

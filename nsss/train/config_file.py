@@ -47,5 +47,7 @@ def read_config_file(path: Path) -> ConfigFile:
 def write_config_file(path: Path, contents: ConfigFile) -> None:
     places = {"data": contents.data, "init": contents.init}
     source = {key: os.fspath(place.absolute()) for key, place in places.items() if place}
+    if contents.data and contents.data.parent.resolve() == path.parent.resolve():
+        source["data"] = contents.data.name  # a run's own capture moves with it
     with replacing(path) as file:
         file.write(tomli_w.dumps(contents.config.given() | {"source": source}).encode(errors="replace"))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nsss.capture import Capture
+from nsss.devices import choose_device
 from nsss.errors import NsssError
 from nsss.files.model_file import find_model
 from nsss.model import Mixture, load
@@ -13,7 +14,7 @@ from nsss.train.checkpoint import Checkpoint, fingerprint, read_checkpoint
 from nsss.train.config import Config
 from nsss.train.config_file import ConfigFile
 from nsss.train.presets import complete
-from nsss.train.run_folder import RunFolder
+from nsss.train.run_folder import Inputs, RunFolder
 
 MAY_CHANGE_ON_RESUME = ("device", "checkpoint_seconds")
 
@@ -39,13 +40,10 @@ def make_plan(
     resume: bool = False,
     overwrite: bool = False,
 ) -> Plan:
-    if resume and (overwrite or output is None):
-        raise NsssError("--resume continues the run in an output folder, and does not go with --overwrite.")
     folder = None if output is None else RunFolder(Path(output))
     init_path = None if init is None or isinstance(init, Mixture) else Path(init)
     checkpoint = None
-    if folder:
-        folder.check_usable(capture, resume=resume, overwrite=overwrite)
+    _check_folder(capture, folder, resume=resume, overwrite=overwrite)
     if folder and resume:
         earlier = folder.remembered() or ConfigFile(Config())
         if folder.checkpoint.exists():
@@ -70,6 +68,24 @@ def make_plan(
             "Resume it with its own capture, or give -o another folder."
         )
     return Plan(capture, config, folder, checkpoint, model, init_path, resume, overwrite)
+
+
+def check_request(
+    inputs: Inputs, config: Config, folder: RunFolder, init: Path | None, *, resume: bool, overwrite: bool
+) -> None:
+    """Those of `make_plan`'s refusals that need no capture, for when it would take minutes to make one."""
+    _check_folder(inputs, folder, resume=resume, overwrite=overwrite)
+    if config.device == "cuda":
+        choose_device(config.device)
+    if init and not (resume and folder.checkpoint.exists()):
+        _starting_model(init, folder)
+
+
+def _check_folder(inputs: Inputs, folder: RunFolder | None, *, resume: bool, overwrite: bool) -> None:
+    if resume and (overwrite or folder is None):
+        raise NsssError("--resume continues the run in an output folder, and does not go with --overwrite.")
+    if folder:
+        folder.check_usable(inputs, resume=resume, overwrite=overwrite)
 
 
 def _continued(asked: Config, checkpoint: Checkpoint) -> Config:

@@ -2,10 +2,11 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from filelock import FileLock, Timeout
 
@@ -13,6 +14,15 @@ from nsss.capture import Capture
 from nsss.errors import NsssError
 from nsss.files.model_file import MODEL_NAME
 from nsss.train.config_file import ConfigFile, belongs_to_a_run, read_config_file
+
+
+class Inputs(Protocol):
+    """A capture, or the bare photos that one is made of."""
+
+    @property
+    def folder(self) -> Path: ...
+
+    def holds(self, path: Path) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,11 @@ class RunFolder:
     def report(self) -> Path:
         return self.path / "report.html"
 
+    @property
+    def capture(self) -> Path:
+        """Only a run from bare photos or a video has one."""
+        return self.path / "capture"
+
     @classmethod
     def of_model(cls, model: Path) -> "RunFolder":
         """The folder itself, or the one around a model file."""
@@ -57,7 +72,7 @@ class RunFolder:
         """What the run that is here was trained on, and how."""
         return read_config_file(self.config) if belongs_to_a_run(self.config) else None
 
-    def check_usable(self, capture: Capture, *, resume: bool, overwrite: bool) -> None:
+    def check_usable(self, capture: Inputs, *, resume: bool, overwrite: bool) -> None:
         check_outside(capture, self.path)
         existing = next(filter(os.path.lexists, self._path_and_parents()))
         if not (existing.is_dir() and os.access(existing, os.W_OK)):
@@ -103,23 +118,28 @@ class RunFolder:
         return [self.path, *self.path.absolute().parents]
 
 
-def check_outside(capture: Capture, output: Path) -> None:
+def check_outside(capture: Inputs, output: Path) -> None:
     if capture.holds(output):
         raise NsssError(f"{output} lies inside the capture, which nsss leaves alone. Give -o another folder.")
 
 
 def default_folder(capture: Capture, *, resume: bool) -> Path:
     """The first free one of runs/NAME, runs/NAME-2 and so on or, to resume, the capture's latest run."""
-    folder = capture.folder.resolve()
-    runs = folder.parent / "runs" if capture.holds(Path("runs")) else Path("runs")
-    if resume and runs.is_dir():
-        namesakes = [RunFolder(path) for path in runs.iterdir() if path.name.startswith(folder.name)]
-        if own := [run for run in namesakes if _was_trained_on(run, capture)]:
-            return max(own, key=lambda run: run.config.stat().st_mtime_ns).path
-    names = (folder.name if number == 1 else f"{folder.name}-{number}" for number in itertools.count(1))
+
+    def last_used(run: RunFolder) -> int | None:
+        known = run.remembered()
+        is_own = known and known.data and known.data.resolve() == capture.root.resolve()
+        return run.config.stat().st_mtime_ns if is_own else None
+
+    return free_or_latest(capture.folder.resolve().name, capture, last_used if resume else None)
+
+
+def free_or_latest(name: str, inputs: Inputs, last_used: Callable[[RunFolder], int | None] | None) -> Path:
+    """Of the runs that `last_used` gives a time for, the latest. Failing that, a free folder."""
+    runs = inputs.folder.resolve().parent / "runs" if inputs.holds(Path("runs")) else Path("runs")
+    if last_used and runs.is_dir():
+        namesakes = [path for path in runs.iterdir() if path.name.startswith(name)]
+        if own := [(time, path) for path in namesakes if (time := last_used(RunFolder(path))) is not None]:
+            return max(own)[1]
+    names = (name if number == 1 else f"{name}-{number}" for number in itertools.count(1))
     return next(runs / name for name in names if not os.path.lexists(runs / name))
-
-
-def _was_trained_on(run: RunFolder, capture: Capture) -> bool:
-    known = run.remembered()
-    return bool(known and known.data and known.data.resolve() == capture.root.resolve())

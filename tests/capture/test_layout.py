@@ -93,7 +93,7 @@ def test_what_is_no_capture_is_refused_with_a_hint(tmp_path):
     assert_refused(tmp_path / "absent", "absent", "no such folder")
     assert_refused(tmp_path, "sparse/*", "colmap/sparse/*", "transforms.json")
     scenes.write_photos(tmp_path / "images")
-    assert_refused(tmp_path, "run COLMAP")
+    assert_refused(tmp_path, "`nsss poses`")
     assert_refused(tmp_path / "images/a.png", "a.png", "folder")
     scenes.write_colmap(tmp_path / "unzipped")
     assert_refused(tmp_path, f"Did you mean {tmp_path / 'unzipped'}?")

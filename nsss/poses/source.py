@@ -1,0 +1,155 @@
+"""Which of the files at a path are the photos or videos to find poses for."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from nsss.capture.disk import UNREADABLE_SUFFIXES, Disk, folded, is_photo
+from nsss.capture.layout import lacks_cameras
+from nsss.capture.matching import Masks
+from nsss.capture.wording import first_few, printable, refusal
+from nsss.extras import require
+from nsss.poses.still import MAX_PHOTOS, MIN_PHOTOS
+
+HEIC_SUFFIXES = {".heic", ".heif", ".hif"}
+RAW_SUFFIXES = (UNREADABLE_SUFFIXES | {".orf", ".raf", ".rw2"}) - HEIC_SUFFIXES
+VIDEO_SUFFIXES = {
+    ".3gp",
+    ".avi",
+    ".m2ts",
+    ".m4v",
+    ".mkv",
+    ".mov",
+    ".mp4",
+    ".mpg",
+    ".mts",
+    ".ts",
+    ".webm",
+    ".wmv",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    root: Path  # the absolute path of the folder or the video
+    folder: Path  # where the files' names start
+    photos: list[Path]
+    videos: list[Path]  # only if there are no photos
+    masks: dict[Path, Path]  # of those photos that have one
+    warnings: list[str]
+
+    def holds(self, path: Path) -> bool:
+        """Whether `path` lies among the photos, where nsss writes nothing."""
+        return any(path.resolve().is_relative_to(place.resolve()) for place in self._places())
+
+    def name_of(self, file: Path) -> str:
+        return file.relative_to(self.folder).as_posix()
+
+    def fingerprint(self) -> str:
+        """Changes with the files, but not with their place on disk. It reads only a little of each."""
+        digest = hashlib.sha256()
+        for path in [*self.photos, *self.videos, *self.masks.values()]:
+            size = path.stat().st_size
+            digest.update(os.fsencode(f"{path.name} {size}"))
+            if os.access(path, os.R_OK):
+                with path.open("rb") as file:
+                    file.seek(size // 2)
+                    digest.update(file.read(4096))
+        return digest.hexdigest()
+
+    def _places(self) -> list[Path]:
+        return [self.root, self.folder] if self.root.is_dir() else [self.root]
+
+
+def is_bare(path: Path) -> bool:
+    """Whether `path` is a video, or a folder of photos or videos with no camera files."""
+    if not path.is_dir():
+        return path.is_file() and is_video(path)
+    disk, folder = Disk(), _absolute(path)
+    return lacks_cameras(disk, folder) and any(
+        _is_still(file) or is_video(file) for file in disk.files_under(folder)
+    )
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def is_heic(path: Path) -> bool:
+    return path.suffix.lower() in HEIC_SUFFIXES
+
+
+def find_source(path: str | os.PathLike[str]) -> Source:
+    root = _absolute(path)
+    if not root.exists():
+        raise refusal(path, "no such folder or file. Give a folder of photos, or a video.")
+    if root.is_dir():
+        source = _in_folder(root)
+    elif root.is_file() and is_video(root):
+        source = Source(root, root.parent, [], [root], {}, [])
+    else:
+        kinds = ", ".join(sorted(VIDEO_SUFFIXES))
+        raise refusal(path, f"is neither a folder nor a video ({kinds}). Give the photos' folder, unpacked.")
+    if source.videos:
+        require("video", printable(f"Reading {source.videos[0].name}"))
+    if heic := next(filter(is_heic, source.photos), None):
+        require("heic", printable(f"Reading {heic.name}"))
+    return source
+
+
+def _in_folder(root: Path) -> Source:
+    disk = Disk()
+    masks = Masks(disk, root, root)
+    # Beside images/ lie smaller copies, depth maps and the like.
+    sized = [folder for folder in disk.sized_folders(root, "images") if any(disk.files_under(folder))]
+    folder = sized[0] if sized and folded(sized[0].name) == "images" else root
+    files = [file for file in disk.files_under(folder) if not any(map(file.is_relative_to, masks.folders))]
+    files.sort(key=_natural_order)
+
+    # Cameras save one shot several times: as JPEG and HEIC or raw, or with a Live Photo's clip.
+    photos = [file for file in files if is_photo(file.name)]
+    photos = sorted(photos + _without_twin(filter(is_heic, files), photos), key=_natural_order)
+    videos = _without_twin(filter(is_video, files), photos)
+    raw = _without_twin((file for file in files if file.suffix.lower() in RAW_SUFFIXES), photos)
+
+    if videos and len(photos) < MIN_PHOTOS:
+        return Source(root, folder, [], videos, {}, _left_out(photos + raw, "only the video is used"))
+    if len(photos) < MIN_PHOTOS:
+        found = f"only {len(photos)} photo{'s' * (len(photos) > 1)}" if photos else "no photos and no video"
+        cure = (
+            "Convert the raw files to JPEG." if raw else "Give a folder with dozens of photos of one scene."
+        )
+        raise refusal(root, f"holds {found}, and poses need at least {MIN_PHOTOS} photos. {cure}")
+    if len(photos) > MAX_PHOTOS:
+        raise refusal(
+            root, f"holds {len(photos):,} photos, and nsss finds poses for {MAX_PHOTOS:,}. Split the scene."
+        )
+    found_masks = {photo: masks.named_after(photo.relative_to(folder).as_posix()) for photo in photos}
+    warnings = _left_out(videos, "videos beside photos are not used")
+    warnings += _left_out(raw, "raw files are not used, unless converted to JPEG")
+    return Source(root, folder, photos, [], {p: mask for p, mask in found_masks.items() if mask}, warnings)
+
+
+def _absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (resolve would take a link's name away)
+
+
+def _is_still(path: Path) -> bool:
+    return is_photo(path.name) or path.suffix.lower() in HEIC_SUFFIXES | RAW_SUFFIXES
+
+
+def _without_twin(files: Iterable[Path], photos: list[Path]) -> list[Path]:
+    stems = {(photo.parent, folded(photo.stem)) for photo in photos}
+    return [file for file in files if (file.parent, folded(file.stem)) not in stems]
+
+
+def _natural_order(path: Path) -> list[str | int]:
+    """9.jpg comes before 10.jpg."""
+    return [int(part) if n % 2 else part for n, part in enumerate(re.split("([0-9]+)", folded(str(path))))]
+
+
+def _left_out(files: list[Path], reason: str) -> list[str]:
+    return [printable(f"{reason}; skipped {first_few([file.name for file in files])}")] if files else []

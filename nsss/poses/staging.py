@@ -1,0 +1,61 @@
+"""Build a folder under another name, so that it appears whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from nsss.capture.wording import refusal
+
+SUFFIX = ".nsss-partial"
+FILE_BROWSER_CACHES = {".DS_Store", "Thumbs.db"}  # merely looking at a folder leaves these
+
+
+def check_free(output: Path) -> None:
+    existing = next(filter(os.path.lexists, [output, *output.absolute().parents]))
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise refusal(existing, "is not a folder that you can write to. Give -o another place.")
+    if existing == output and (names := {p.name for p in output.iterdir()} - {SUFFIX, *FILE_BROWSER_CACHES}):
+        raise refusal(output, f"already holds {min(names)}. Give -o a new or empty folder.")
+
+
+@contextmanager
+def staged(output: Path, make_way: Callable[[], None] | None = None) -> Iterator[Path]:
+    """An empty folder, whose contents become those of `output` once the block ends without an error.
+
+    `output` must be new or empty, unless `make_way` removes it, which is called at the last moment.
+    """
+    if make_way is None:
+        check_free(output)
+    # A folder that exists is filled and not replaced: it may be a mounted disk, or a shell's current folder.
+    fills = make_way is None and output.exists()
+    workshop = output / SUFFIX if fills else output.with_name(f".{output.name}{SUFFIX}")
+    created = [parent for parent in workshop.absolute().parents if not parent.exists()]
+    workshop.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(workshop / "lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise refusal(output, "another nsss is writing it. Stop that, or give -o another folder.") from None
+    try:
+        draft = workshop / "capture"
+        shutil.rmtree(draft, ignore_errors=True)  # what a killed run left
+        draft.mkdir()
+        yield draft
+        if make_way:
+            make_way()
+        check_free(output)
+        if fills:
+            for part in sorted(draft.iterdir()):  # sparse/ comes last, and without it there is no capture
+                part.rename(output / part.name)
+        else:
+            draft.rename(output)
+    finally:
+        lock.release()
+        shutil.rmtree(workshop, ignore_errors=True)
+        with suppress(OSError):  # only empty folders can go
+            for parent in created:
+                parent.rmdir()
