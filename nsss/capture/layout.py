@@ -53,9 +53,12 @@ def read_listing(disk: Disk, path: Path, folder: Path) -> Listing:
 
 def lacks_cameras(disk: Disk, path: Path) -> bool:
     """Whether a folder shows no sign of camera files, whole or broken: in it, below it, or beside images/."""
-    beside = folded(path.name).startswith("images") and _seems_posed(disk, path.parent)
-    folders = {path, *(file.parent for file in disk.files_under(path))}
-    return not (beside or _other_json_files(disk, path) or any(_seems_posed(disk, f) for f in folders))
+    if _seems_posed(disk, path) or (
+        folded(path.name).startswith("images") and _seems_posed(disk, path.parent)
+    ):
+        return False
+    below = {file.parent for file in disk.files_under(path)}
+    return not (_other_json_files(disk, path) or any(_seems_posed(disk, folder) for folder in below))
 
 
 def _seems_posed(disk: Disk, folder: Path) -> bool:

@@ -4,23 +4,28 @@ By default it adjusts everything to convergence again and again. Here it takes a
 has grown by half, so that all of them together cost a constant times the last, and converges once at the end.
 """
 
+import shutil
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeAlias
 
-import numpy as np
 import pycolmap
 
+from nsss.poses.database import write_database
 from nsss.poses.features import Features, working_scale
-from nsss.poses.pairs import Pair
 from nsss.poses.still import MIN_PHOTOS, Still
+from nsss.poses.trust import Matches, agreeing, trusted
 
-GUESSED_FOCAL = 0.9  # in longer sides: between a phone's main camera and a standard lens
+Model: TypeAlias = pycolmap.Reconstruction
+
+CAUTIOUS_POINTS, USUAL_POINTS = 100, 30  # known points that a photo must see, to be placed
 PHOTOS_FOR_FULL_LENS = 20  # fewer cannot pin down a principal point and a second radial term
-UNCALIBRATED = int(pycolmap.TwoViewGeometryConfiguration.UNCALIBRATED)
 MAPPER = {
     "extract_colors": False,
+    "load_all_images": True,  # a model may hold a photo whose pairs have all been dropped since
     "min_model_size": MIN_PHOTOS,
+    "structure_less_registration_fallback": False,  # a photo left out does less harm than one misplaced
     "random_seed": 0,
     "num_threads": 1,  # with more, each run would give other poses
     "ba_global_frames_ratio": 1.5,
@@ -35,40 +40,43 @@ MAPPER = {
 }
 
 
-def write_database(
-    path: Path, stills: list[Still], features: list[Features], matches: dict[Pair, np.ndarray]
-) -> None:
-    """A photo's id is its index plus one."""
-    cameras: dict[tuple[str, int, int], pycolmap.Camera] = {}
-    with pycolmap.Database.open(path) as database, pycolmap.DatabaseTransaction(database):
-        for image_id, (still, found) in enumerate(zip(stills, features, strict=True), 1):
-            key = still.camera, still.width, still.height
-            if key not in cameras:
-                cameras[key] = _working_camera(still, len(cameras) + 1)
-                database.write_camera(cameras[key], use_camera_id=True)
-                rig = pycolmap.Rig(rig_id=len(cameras))
-                rig.add_ref_sensor(cameras[key].sensor_id)
-                database.write_rig(rig, use_rig_id=True)
-            image = pycolmap.Image(name=still.name, camera_id=cameras[key].camera_id, image_id=image_id)
-            database.write_image(image, use_image_id=True)
-            frame = pycolmap.Frame(frame_id=image_id, rig_id=image.camera_id)
-            frame.add_data_id(image.data_id)
-            database.write_frame(frame, use_frame_id=True)
-            database.write_keypoints(image_id, found.positions.astype(np.float32))
-        for (first, second), inliers in matches.items():
-            geometry = pycolmap.TwoViewGeometry(config=UNCALIBRATED, inlier_matches=inliers)
-            database.write_two_view_geometry(first + 1, second + 1, geometry)
-
-
-def build_models(database: Path, on_placed: Callable[[int], object]) -> list[pycolmap.Reconstruction]:
+def build_models(
+    database: Path,
+    stills: list[Still],
+    features: list[Features],
+    matches: Matches,
+    on_placed: Callable[[int], object],
+) -> list[Model]:
     """A model for each group of photos that hang together, the largest first."""
-    manager = pycolmap.ReconstructionManager()
 
-    def models() -> list[pycolmap.Reconstruction]:
+    def grow(pairs: Matches, min_points: int, start: Model | None = None) -> list[Model]:
+        write_database(database, stills, features, pairs)
+        return _grown(database, min_points, start, on_placed)
+
+    models = grow(trusted(matches, features), CAUTIOUS_POINTS)
+    if not models or 2 * models[0].num_reg_images() < len(stills):  # too sparse a capture to be choosy
+        return grow(matches, USUAL_POINTS)
+    return (grow(agreeing(matches, features, models[0]), USUAL_POINTS, models[0]) or models[:1]) + models[1:]
+
+
+def _grown(
+    database: Path, min_points: int, start: Model | None, on_placed: Callable[[int], object]
+) -> list[Model]:
+    options = pycolmap.IncrementalPipelineOptions(MAPPER)
+    options.mapper.abs_pose_min_num_inliers, options.multiple_models = min_points, start is None
+    manager = pycolmap.ReconstructionManager()
+    if start is not None:  # a manager takes a model from files only
+        folder = database.with_name("start")
+        folder.mkdir()
+        start.write(folder)
+        manager.read(folder)
+        shutil.rmtree(folder)
+
+    def models() -> list[Model]:
         return sorted(map(manager.get, range(manager.size())), key=lambda model: -model.num_reg_images())
 
     with pycolmap.Database.open(database) as opened:
-        pipeline = pycolmap.IncrementalPipeline(pycolmap.IncrementalPipelineOptions(MAPPER), opened, manager)
+        pipeline = pycolmap.IncrementalPipeline(options, opened, manager)
         pipeline.add_callback(
             pycolmap.IncrementalPipelineCallback.NEXT_IMAGE_REG_CALLBACK,
             lambda: on_placed(models()[0].num_reg_images()),
@@ -77,7 +85,7 @@ def build_models(database: Path, on_placed: Callable[[int], object]) -> list[pyc
     return [model for model in models() if model.num_reg_images() >= MIN_PHOTOS and model.num_points3D()]
 
 
-def refine(model: pycolmap.Reconstruction) -> None:
+def refine(model: Model) -> None:
     """Adjust every camera and point together, until they settle."""
     uses = Counter(model.image(image_id).camera_id for image_id in model.reg_image_ids())
     well_known = [camera_id for camera_id, photos in uses.items() if photos >= PHOTOS_FOR_FULL_LENS]
@@ -92,9 +100,7 @@ def refine(model: pycolmap.Reconstruction) -> None:
     pycolmap.ObservationManager(model).filter_all_points3D(max_reproj_error=4.0, min_tri_angle=1.5)
 
 
-def write_model(
-    folder: Path, model: pycolmap.Reconstruction, stills: list[Still], features: list[Features]
-) -> None:
+def write_model(folder: Path, model: Model, stills: list[Still], features: list[Features]) -> None:
     """Colour the points, return from the working size to the photos' own, and save."""
     for point in model.points3D.values():
         seen = point.track.element(0)
@@ -113,17 +119,3 @@ def write_model(
     model.update_point_3d_errors()
     folder.mkdir(parents=True)
     model.write(folder)
-
-
-def _working_camera(still: Still, camera_id: int) -> pycolmap.Camera:
-    scale = working_scale(still)
-    width, height = scale * still.width, scale * still.height
-    focal = scale * still.focal if still.focal else GUESSED_FOCAL * max(width, height)
-    return pycolmap.Camera(
-        camera_id=camera_id,
-        model="SIMPLE_RADIAL",
-        width=round(width),
-        height=round(height),
-        params=[focal, width / 2, height / 2, 0.0],
-        has_prior_focal_length=still.focal is not None,
-    )

@@ -129,6 +129,9 @@ def _in_folder(root: Path) -> Source:
         )
     found_masks = {photo: masks.named_after(photo.relative_to(folder).as_posix()) for photo in photos}
     warnings = _left_out(videos, "videos beside photos are not used")
+    if folder != root:
+        beside = [root / name for name in disk.files(root) if is_photo(name)]
+        warnings += _left_out(beside, f"only the photos in {folder.name}/ are used")
     warnings += _left_out(raw, "raw files are not used, unless converted to JPEG")
     return Source(root, folder, photos, [], {p: mask for p, mask in found_masks.items() if mask}, warnings)
 

@@ -22,6 +22,11 @@ def check_free(output: Path) -> None:
         raise refusal(output, f"already holds {min(names)}. Give -o a new or empty folder.")
 
 
+def workshop_beside(output: Path) -> Path:
+    """Its name is fixed, so each attempt clears what a killed one left."""
+    return output.with_name(f".{output.name}{SUFFIX}")
+
+
 @contextmanager
 def staged(output: Path, make_way: Callable[[], None] | None = None) -> Iterator[Path]:
     """An empty folder, whose contents become those of `output` once the block ends without an error.
@@ -32,7 +37,7 @@ def staged(output: Path, make_way: Callable[[], None] | None = None) -> Iterator
         check_free(output)
     # A folder that exists is filled and not replaced: it may be a mounted disk, or a shell's current folder.
     fills = make_way is None and output.exists()
-    workshop = output / SUFFIX if fills else output.with_name(f".{output.name}{SUFFIX}")
+    workshop = output / SUFFIX if fills else workshop_beside(output)
     created = [parent for parent in workshop.absolute().parents if not parent.exists()]
     workshop.mkdir(parents=True, exist_ok=True)
     lock = FileLock(workshop / "lock", blocking=False)
@@ -42,7 +47,7 @@ def staged(output: Path, make_way: Callable[[], None] | None = None) -> Iterator
         raise refusal(output, "another nsss is writing it. Stop that, or give -o another folder.") from None
     try:
         draft = workshop / "capture"
-        shutil.rmtree(draft, ignore_errors=True)  # what a killed run left
+        shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
         yield draft
         if make_way:

@@ -10,14 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from nsss.capture.view import usable_cores
 from nsss.poses import mapping
 from nsss.poses.features import Features, find_features
 from nsss.poses.matching import MIN_MATCHES, verified_matches
 from nsss.poses.pairs import Pair, bridging_pairs, likely_pairs, likeness
 from nsss.poses.still import Still
+from nsss.poses.trust import Matches
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -34,10 +33,13 @@ def main() -> None:
     stills = [Still(**fields) for fields in request["stills"]]
 
     features = _in_parallel("Finding features", partial(find_features, Path()), stills)
-    database = Path("matches.db")
-    mapping.write_database(database, stills, features, _match(features))
-    _say(progress=["Placing photos", 0, len(stills)])
-    models = mapping.build_models(database, lambda done: _say(progress=["Placing photos", done, len(stills)]))
+    matches = _match(features)
+
+    def on_placed(done: int) -> None:
+        _say(progress=["Placing photos", done, len(stills)])
+
+    on_placed(0)
+    models = mapping.build_models(Path("matches.db"), stills, features, matches, on_placed)
     if models:
         _say(progress=["Refining", 0, 0])
         mapping.refine(models[0])
@@ -45,8 +47,8 @@ def main() -> None:
     _say(groups=[sorted(image_id - 1 for image_id in model.reg_image_ids()) for model in models])
 
 
-def _match(features: list[Features]) -> dict[Pair, np.ndarray]:
-    matches: dict[Pair, np.ndarray] = {}
+def _match(features: list[Features]) -> Matches:
+    matches: Matches = {}
     if max(len(found.positions) for found in features) < MIN_MATCHES:
         return matches
     alike = likeness([found.descriptors for found in features])

@@ -9,7 +9,7 @@ from pathlib import Path
 from nsss.errors import NsssError
 from nsss.poses.finding import Placement, write_capture
 from nsss.poses.source import Source
-from nsss.poses.staging import staged
+from nsss.poses.staging import staged, workshop_beside
 from nsss.poses.still import OnProgress
 from nsss.train.run_folder import RunFolder, free_or_latest
 
@@ -22,7 +22,10 @@ def default_folder_for(source: Source, *, resume: bool) -> Path:
 
     def last_used(run: RunFolder) -> int | None:
         if _fingerprint_in(run) != fingerprint:
-            return None
+            was_killed_early = workshop_beside(run.capture).exists() and not (
+                run.files() or run.capture.exists()
+            )
+            return 0 if was_killed_early else None
         return (run.config if run.config.exists() else run.capture / RECORD).stat().st_mtime_ns
 
     return free_or_latest(root.name if root.is_dir() else root.stem, source, last_used if resume else None)
@@ -57,8 +60,7 @@ def pose_in_run(
 
         with staged(run.capture, make_way) as draft:
             placement = write_capture(source, draft, None, on_progress)
-            record = {"name": source.root.name, "fingerprint": fingerprint}
-            (draft / RECORD).write_text(json.dumps(record), encoding="utf-8")
+            (draft / RECORD).write_text(json.dumps({"fingerprint": fingerprint}), encoding="utf-8")
         return placement
 
 
