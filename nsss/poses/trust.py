@@ -4,11 +4,12 @@ Such matches may be many, but they lie in one patch. So the model is built from 
 and each other pair is heard afterwards, if it agrees.
 """
 
-from collections import defaultdict
+from collections import Counter
 
 import numpy as np
 import pycolmap
-from scipy.cluster.hierarchy import DisjointSet
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import minimum_spanning_tree
 
 from nsss.poses.features import Features
 from nsss.poses.pairs import Pair
@@ -33,12 +34,16 @@ def trusted(matches: Matches, features: list[Features]) -> Matches:
         for pair, inliers in matches.items()
     }
     wide = np.clip(np.quantile([0, *width.values()], 1 / 3), *WIDE)
-    groups, ranks, kept = DisjointSet(range(len(features))), defaultdict[int, int](int), {}
-    for pair in sorted(matches, key=width.__getitem__, reverse=True):
-        if groups.merge(*pair) or width[pair] >= wide or min(ranks[i] for i in pair) < BEST_OF_EACH:
+    widest_first = sorted(matches, key=width.__getitem__, reverse=True)
+    ends = np.array(widest_first, int).reshape(-1, 2).T
+    backbone = minimum_spanning_tree(
+        coo_array((1 + np.arange(len(matches)), ends), (len(features),) * 2)
+    ).todok()
+    ranks, kept = Counter[int](), {}
+    for pair in widest_first:
+        if pair in backbone or width[pair] >= wide or min(ranks[i] for i in pair) < BEST_OF_EACH:
             kept[pair] = matches[pair]
-        for photo in pair:
-            ranks[photo] += 1
+        ranks.update(pair)
     return kept
 
 
