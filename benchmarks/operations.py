@@ -72,15 +72,14 @@ def operations_on(device):
         return tuple(itertools.chain(*rows))
 
     projected, visible = project_row(row(), some(Viewpoint)), next(numbers) > 0
+    d_row, d_view = project_row_backward(row(), some(Viewpoint), some(blending.Moments), visible)
     splat, (cut, x, y, weight) = some(Splat), row(4)
     offset, window = blending.whitened_offset(splat, Vec2(x, y)), some(loss.Window)
     blurred_fields = len(loss.Window._fields) + len(loss.WindowGradient._fields)
     return Operations(
         cull=count(projected[2]),
         project=count(projected),
-        project_backward=count(
-            *project_row_backward(row(), some(Viewpoint), some(blending.Moments), visible)
-        ),
+        project_backward=count(*d_row, d_view),
         update_body=count(changed_by(update_body, some(Vec3))),
         update_colour=count(changed_by(update_colour, visible)),
         blend=count(blending.composite(splat, cut, offset, some(blending.Pixel))),

@@ -4,12 +4,14 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import click
 from matplotlib.figure import Figure
 
 import nsss
+from benchmarks.disturbing import with_gains, with_shaken_poses
 from benchmarks.tables import Tables, percentage
 from nsss.optim.sghmc import DEAD_OPACITY
 
@@ -27,6 +29,12 @@ ABLATION = {
     "Gaussians, SGHMC": GAUSSIAN,
     "t, SGHMC": POSITIVE,
     SSS: nsss.Config(),
+}
+CORRECTIONS = {
+    "neither": {},
+    "exposure": {"exposure": True},
+    "poses": {"refine_poses": True},
+    "both": {"exposure": True, "refine_poses": True},
 }
 
 
@@ -107,7 +115,28 @@ def zoom(paths, size, tables, plot):
             tables.add("Other sizes", {"capture": path.name, "filter": name}, cells)
 
 
-EXPERIMENTS = {experiment.__name__: experiment for experiment in (recipes, ablation, sweep, zoom)}
+def corrections(paths, size, tables, plot):
+    variants = {name: nsss.Config(**switches) for name, switches in CORRECTIONS.items()}
+    compare("Corrections on the captures as they are", variants, paths, size, tables)
+
+
+def disturbances(paths, size, tables, plot):
+    """On the first capture."""
+    capture, clean = read_capture(paths[0]), run(paths[0], size).psnr
+    with TemporaryDirectory() as folder:
+        exposed = with_gains(capture, Path(folder))
+        cases = {"exposure": exposed, "poses": with_shaken_poses(capture), "both": with_shaken_poses(exposed)}
+        for name, disturbed in cases.items():
+            plain, corrected = (
+                nsss.score(nsss.fit(disturbed, config), capture.shrunk(size.max_size).test).psnr
+                for config in (size, replace(size, **CORRECTIONS[name]))
+            )
+            cells = {"clean": f"{clean:.2f}", "uncorrected": f"{plain:.2f}", "corrected": f"{corrected:.2f}"}
+            cells["won back"] = percentage((corrected - plain) / (clean - plain))
+            tables.add(f"Disturbed photos of {paths[0].name}", {"disturbed": name}, cells)
+
+
+EXPERIMENTS = {each.__name__: each for each in (recipes, ablation, sweep, zoom, corrections, disturbances)}
 
 
 @click.command(help=__doc__)

@@ -23,16 +23,18 @@ from .poses import capture_and_run
 from .view import address_options, live_view
 
 if TYPE_CHECKING:
+    from nsss.ranks.team import Team
     from nsss.train.plan import Plan
 
 SETTINGS = {entry.name: entry for entry in fields(Config)}
 COMMON = ["preset", "steps", "components", "max_size", "holdout", "seed", "device", "background"]
+CORRECTIONS = ["exposure", "refine_poses"]
 ABLATIONS = ["kernel", "scoop", "sampler"]
 
 
 def setting_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """An option for each setting that people often change. `--set` reaches the rest."""
-    for name in reversed(COMMON + ABLATIONS):
+    for name in reversed(COMMON + CORRECTIONS + ABLATIONS):
         entry, flag = SETTINGS[name], name.replace("_", "-")
         details: dict[str, Any] = {"default": None, "help": entry.metadata["meaning"]}
         if entry.type is bool:
@@ -106,7 +108,24 @@ def _assignment(text: str) -> tuple[str, Any]:
 )
 @click.option("--view", is_flag=True, help="Watch the training in a browser.")
 @address_options
-def command(
+def command(**arguments: Any) -> None:
+    """Train a model of a capture.
+
+    DATA is a folder of photos with a COLMAP model or a transforms.json. Bare photos or a video get their
+    poses first, as with `nsss poses`. Ctrl-C saves a checkpoint. Under mpiexec, the ranks share one model.
+    """
+    from nsss.ranks.launcher import launched_team
+    from nsss.train.fit import follow
+
+    with launched_team() as team:
+        if team.rank:
+            follow(team)
+        else:
+            _lead(team, **arguments)
+
+
+def _lead(
+    team: "Team",
     data: Path,
     output: Path | None,
     config_path: Path | None,
@@ -119,11 +138,6 @@ def command(
     port: int | None,
     **options: Any,
 ) -> None:
-    """Train a model of a capture.
-
-    DATA is a folder of photos with a COLMAP model or a transforms.json. Bare photos or a video get their
-    poses first, as with `nsss poses`. Ctrl-C saves a checkpoint.
-    """
     from nsss.train.config_file import read_config_file
     from nsss.train.fit import run
     from nsss.train.plan import make_plan
@@ -140,15 +154,16 @@ def command(
         require("viewer", "--view")
     capture, output = capture_and_run(data, output, config, init, resume=resume, overwrite=overwrite)
     plan = make_plan(capture, config, output, init, resume=resume, overwrite=overwrite)
-    tell(_describe(plan, output))
+    tell(_describe(plan, output, team.size))
     try:
         with ExitStack() as stack:
             watchers = [stack.enter_context(live_view(plan, host, port))] if view else []
             watchers.append(stack.enter_context(training_progress()))
-            run(plan, lambda progress: [watch(progress) for watch in watchers])
+            run(plan, lambda progress: [watch(progress) for watch in watchers], team)
     except Stopped as stop:
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-        again = join(["nsss", "fit", str(data), "-o", str(output), "--resume"])
+        launcher = ["mpiexec", "-n", str(team.size)] if team.size > 1 else []
+        again = join([*launcher, "nsss", "fit", str(data), "-o", str(output), "--resume"])
         tell(f"{stop} To continue: {again}")
         raise SystemExit(128 + stop.signal_number) from None
 
@@ -158,17 +173,18 @@ def command(
     click.echo(f"Trained in {metrics['train_seconds']:,.1f} s. The model is {folder.model}")
 
 
-def _describe(plan: "Plan", output: Path) -> str:
+def _describe(plan: "Plan", output: Path, ranks: int) -> str:
     capture, config = plan.capture, plan.config
     largest = max((view.camera for view in capture.views), key=lambda camera: camera.width * camera.height)
     start = plan.init_path or (f"{len(capture.points):,} points" if len(capture.points) else "the photos")
     if plan.checkpoint:
         start = f"the checkpoint, after step {plan.checkpoint.step:,}"
+    team = f", on {ranks} ranks" if ranks > 1 else ""
     return (
         f"Capture  {len(capture.train):,} photos to train on and {len(capture.test):,} held out, "
         f"at {largest.width}×{largest.height}\n"
         f"Start    from {start}\n"
-        f"Device   {config.device}\n"
+        f"Device   {config.device}{team}\n"
         f"Preset   {config.preset}: {config.steps:,} steps, up to {config.components:,} components\n"
         f"Output   {output}"
     )

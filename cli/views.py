@@ -46,7 +46,8 @@ def open_capture(data: Path, holdout: int = 8, max_size: int | None = None) -> "
 
 
 def capture_of(model: Path, data: Path | None, max_size: int | None) -> "Capture":
-    """The capture, split and shrunk as in the model's run unless the options say otherwise."""
+    """The capture, posed, split and shrunk as in the model's run unless the options say otherwise."""
+    from nsss.train.corrections_file import read_corrections, refined
     from nsss.train.run_folder import RunFolder
 
     folder = RunFolder.of_model(model)
@@ -60,7 +61,8 @@ def capture_of(model: Path, data: Path | None, max_size: int | None) -> "Capture
     if not folder.metrics.exists():
         logging.getLogger("nsss").warning("The run in %s has not finished.", folder.path)
     holdout = 8 if run.config.holdout is None else run.config.holdout
-    return open_capture(data or run.data, holdout, run.config.max_size if max_size is None else max_size)
+    capture = open_capture(data or run.data, holdout, run.config.max_size if max_size is None else max_size)
+    return refined(capture, read_corrections(folder.corrections))
 
 
 def views_of(capture: "Capture", split: str | None) -> tuple[str, list["View"]]:

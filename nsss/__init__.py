@@ -14,6 +14,8 @@ _HOMES = {
     "Parameters": "parameters",
     "RenderSettings": "parameters",
     "Renderer": "rendering",
+    "export_model": "export.exporting",
+    "find_poses": "poses",
     "fit": "train.fit",
     "gradcheck": "autodiff",
     "load": "model",
@@ -31,10 +33,12 @@ if TYPE_CHECKING:
     from nsss.capture import read_capture as read_capture
     from nsss.errors import NsssError as NsssError
     from nsss.evaluate.scores import score as score
+    from nsss.export.exporting import export_model as export_model
     from nsss.model import Mixture as Mixture
     from nsss.model import load as load
     from nsss.parameters import Parameters as Parameters
     from nsss.parameters import RenderSettings as RenderSettings
+    from nsss.poses import find_poses as find_poses
     from nsss.rendering import Renderer as Renderer
     from nsss.rendering import render as render
     from nsss.rendering import render_vjp as render_vjp

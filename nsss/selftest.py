@@ -13,7 +13,7 @@ from nsss.autodiff.loss import Penalties
 from nsss.camera import Camera
 from nsss.devices import open_backend
 from nsss.model import Mixture
-from nsss.optim.adam import debias
+from nsss.optim import adam
 from nsss.optim.sghmc import dynamics
 from nsss.parameters import MAX_LOG_NU, RenderSettings, on_host
 from nsss.photo import Photo
@@ -120,7 +120,9 @@ def _train(model: Mixture, photo: Photo, device: str) -> np.ndarray:
         backend.loss(photo, ssim_weight=0.2)
         backend.blend_backward()
         motion = dynamics(1e-3, 1.0, burn_in=step <= STEPS // 2)
-        settings = StepSettings(RATES, debias(step), motion, Penalties(1e-5, 1e-5), scoop=1.0, linear_nu=0.0)
+        settings = StepSettings(
+            RATES, adam.factors(step), motion, Penalties(1e-5, 1e-5), scoop=1.0, linear_nu=0.0
+        )
         backend.update(tables, settings, step, seed=0)
         losses.append(backend.take_loss())
     return np.array(losses)

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import nsss
 from nsss.parameters import on_host
@@ -128,6 +129,35 @@ def test_every_element_of_every_parameter(scene, device):
         assert (errors.max(axis=1) <= TOLERANCE * sizes.max(axis=1) + ROUNDING * sizes.max()).all(), name
 
 
+def nudged(camera, part, change):
+    turn = Rotation.from_rotvec(change).as_matrix()
+    return {
+        "rotation": replace(camera, rotation=turn @ camera.rotation),
+        "translation": replace(camera, translation=camera.translation + change),
+        "turn": replace(camera, rotation=turn @ camera.rotation, translation=turn @ camera.translation),
+    }[part]
+
+
+@pytest.mark.parametrize("scene", [*SCENES, "crowd", "shifted"])
+def test_the_camera_s_gradient(scene, device):
+    camera, model = crowd_and_slopes()[:2] if scene == "crowd" else (CAMERA, SCENES.get(scene, small_model)())
+    if scene == "shifted":
+        model = replace(model, means=model.means - np.float32([3, -2, 5]), origin=np.array([3.0, -2, 5]))
+    found = nsss.render_vjp(model, camera, device)[1](image_gradient(camera)).camera
+    model = converted(model, np.float64)
+    choices = oracle.draw(model, camera).choices
+    for part in ("rotation", "translation", "turn"):
+        after, before = (
+            np.array(
+                [oracle.draw(model, nudged(camera, part, unit), choices).image for unit in step * np.eye(3)]
+            )
+            for step in (STEP, -STEP)
+        )
+        shares = ((after - before) / (2 * STEP) * image_gradient(camera)).reshape(3, -1)
+        errors = np.abs(getattr(found, part) - shares.sum(axis=1))
+        assert errors.max() <= TOLERANCE * np.linalg.norm(shares, axis=1).max(), part
+
+
 def test_each_tail_s_gradient_keeps_its_own_digits_at_five_thousand(device):
     model, differences = scene_and_differences("nearly gaussian")
     expected, _ = differences["log_nus"]
@@ -160,6 +190,11 @@ def test_unseen_and_broken_components_get_no_gradient_and_disturb_no_other(devic
     for name, found in gradients(model, CAMERA, device).items():
         assert not found[5:].any(), name
         np.testing.assert_allclose(found[:5], alone[name], atol=1e-5 * np.abs(alone[name]).max())
+    with_them, without = (
+        nsss.render_vjp(each, CAMERA, device)[1](image_gradient(CAMERA)).camera.turn
+        for each in (model, subset(model, slice(5)))
+    )
+    np.testing.assert_allclose(with_them, without, rtol=1e-4)
 
 
 @pytest.mark.parametrize("compensate", [False, True])

@@ -9,11 +9,11 @@ ROOT = Path(__file__).parent.parent
 # From the bottom up. A part may import from itself and from the layers below its own.
 LAYERS = [
     {"errors", "limits"},
-    {"camera", "extras", "parameters", "photo", "primitives"},
+    {"camera", "cores", "extras", "parameters", "photo", "primitives"},
     {"autodiff", "optim", "files", "paths"},
     {"stages", "model", "capture"},
     {"cpu", "cuda", "sample", "poses"},
-    {"devices"},
+    {"devices", "ranks"},
     {"rendering"},
     {"channels"},
     {"evaluate"},

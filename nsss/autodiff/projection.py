@@ -30,11 +30,20 @@ class Viewpoint(NamedTuple):
     rotation: Mat3  # world to camera
     position: Vec3
     pinhole: Pinhole
+    gain: Vec3  # the photo's exposure and white balance
     near: Real
     blur: Real
     compensate: Real
     student: Real  # 0 draws Gaussians
     t_critical: Real
+
+
+class ViewGradient(NamedTuple):
+    """With respect to what training can learn about a photo. It adds across components."""
+
+    turn: Vec3  # of the rotation vector ω in `rotation = exp(ω) @ rotation`, with the position held
+    position: Vec3
+    gain: Vec3
 
 
 class Splat(NamedTuple):
@@ -59,14 +68,15 @@ def project(body: Body, harmonics: Harmonics, view: Viewpoint) -> Splat:
     opacity = signed_opacity(body.raw_opacity) * select(
         view.compensate > 0, blur_dimming(spread, ellipse), 1.0
     )
-    colour = shade(harmonics, body.mean - view.position)
+    # A pixel is a weighted sum of colours, so a gain on those is one on the image, less its background.
+    colour = shade(harmonics, body.mean - view.position) * view.gain
     return Splat(centre, ellipse, opacity, tail(body.log_nu) * view.student, colour)
 
 
 @formula
 def project_backward(
     body: Body, harmonics: Harmonics, view: Viewpoint, d_splat: Splat
-) -> tuple[Body, Harmonics]:
+) -> tuple[Body, Harmonics, ViewGradient]:
     point, axes = in_camera_frame(body, view)
     _, spread = perspective(point, axes, view.pinhole)
     ellipse = whiten(spread, view.blur)
@@ -77,7 +87,8 @@ def project_backward(
     d_ellipse = Ellipse(*(a + b for a, b in zip(d_splat.ellipse, d_dimmed_ellipse, strict=True)))
     d_spread = Spread(*map(Vec3.__add__, whiten_backward(spread, view.blur, d_ellipse), d_dimmed_spread))
     d_point, d_axes = perspective_backward(point, axes, view.pinhole, d_splat.centre, d_spread)
-    d_harmonics, d_ray = shade_backward(harmonics, body.mean - view.position, d_splat.colour)
+    ray = body.mean - view.position
+    d_harmonics, d_ray = shade_backward(harmonics, ray, d_splat.colour * view.gain)
 
     d_body = Body(
         view.rotation.T @ d_point + d_ray,
@@ -85,4 +96,11 @@ def project_backward(
         signed_opacity_backward(body.raw_opacity, d_splat.opacity * dimming),
         tail_backward(body.log_nu, d_splat.tau * view.student),
     )
-    return d_body, d_harmonics
+    # Turning the camera's frame by ω moves each vector v in it by ω × v. The ray does not turn.
+    first, second, third = map(Vec3.cross, axes.T, d_axes.T)
+    d_turn = point.cross(d_point) + first + second + third
+    return (
+        d_body,
+        d_harmonics,
+        ViewGradient(d_turn, d_body.mean * -1.0, d_splat.colour * shade(harmonics, ray)),
+    )

@@ -36,6 +36,9 @@ class View:
     file: PictureFile
     mask_file: PictureFile | None = None
     role: Role = "train"  # what the capture's files say; Capture.train and Capture.test have the last word
+    gain: tuple[float, ...] | None = (
+        None  # the exposure that a run found for each channel, which photo() undoes
+    )
 
     def shrunk(self, max_size: int | None) -> "View":
         """The view with its longer side at most `max_size`, starting again from the file's size."""
@@ -50,7 +53,7 @@ class View:
             working = self.lens.pinhole.shrunk(OVERSAMPLING * max(size))
             lens = self.lens.resized((working.width, working.height))
             picture = undistorted(shrunk(picture, lens.size), lens)
-        return _packed(shrunk(picture, size))
+        return _packed(shrunk(picture, size), self.gain)
 
     def _decoded(self) -> Picture:
         colour = read_colour(self.file.path, self.file.turn)
@@ -66,8 +69,12 @@ class View:
         )
 
 
-def _packed(picture: Picture) -> Photo:
-    pixels = np.asarray(picture.colour)
+def _packed(picture: Picture, gain: tuple[float, ...] | None) -> Photo:
+    colour = picture.colour
+    if gain:
+        levels = np.arange(256) / np.array([*gain, 1.0])[: len(colour.getbands()), None]
+        colour = colour.point(np.rint(levels.clip(0, 255)).astype(int).ravel().tolist())
+    pixels = np.asarray(colour)
     mask = None if picture.ignored is None else ~picture.ignored
     if picture.colour.mode == "RGB":
         return Photo.of(pixels, mask=mask)

@@ -6,19 +6,20 @@ import numpy as np
 import psutil
 
 from nsss.autodiff.projection import Viewpoint
-from nsss.cpu import binning, blend, blend_backward, project, update
+from nsss.cpu import binning, blend, blend_backward, project, shard, update
 from nsss.cpu.buffers import Buffers, aligned_zeros
-from nsss.cpu.frame import PATCHES, TILE, Frame
-from nsss.cpu.launch import MAX_WORKERS, worker_count
+from nsss.cpu.frame import PATCHES, TILE, Frame, Sightings, chunk_count
+from nsss.cpu.launch import MAX_WORKERS
 from nsss.cpu.loss import mean_loss
 from nsss.parameters import Array, Colour, on_host
 from nsss.photo import Photo
 from nsss.primitives import LANES, flatten, size_of
-from nsss.stages.table import Tables, blocks_for
+from nsss.stages.backend import MOMENT_FLOATS, Shard
+from nsss.stages.table import COLUMNS, Tables, blocks_for
 from nsss.stages.update import StepSettings
 
-MIN_CHUNKS, CHUNKS_PER_WORKER = 24, 4  # more would balance the cores better, and cost `lay_out` more
 SCRATCH_FLOATS = PATCHES * blend_backward.FIELDS * LANES
+NO_TABLE = np.empty((0, COLUMNS, LANES), np.float32)
 
 
 class CpuBackend:
@@ -41,18 +42,24 @@ class CpuBackend:
 
     def project(self, table: Array, count: int, view: Viewpoint) -> None:
         # Python runs on one core while the others wait, so an ordinary step reuses the last one's frame.
-        needs = int(count), int(view.pinhole.x.size), int(view.pinhole.y.size), worker_count()
+        needs = int(count), int(view.pinhole.x.size), int(view.pinhole.y.size), chunk_count()
         if needs != self._fitted or table is not self._frame.table:
-            self._frame, self._fitted = self._new_frame(table, *needs), needs
+            splats = self._buffer("splats", (blocks_for(count) * LANES, LANES))
+            self._frame, self._fitted = self._new_frame(table, splats, *needs), needs
         self._frame.viewpoint[:] = flatten(view)
-        project.project(len(self._frame.tallies), self._frame)
+        project.project(self._frame.chunks, self._frame)
+
+    def adopt(self, splats: Array, view: Viewpoint) -> None:
+        size = int(view.pinhole.x.size), int(view.pinhole.y.size)
+        self._frame = self._new_frame(NO_TABLE, splats, len(splats), *size, chunk_count())
+        shard.adopt(self._frame.chunks, self._frame)
 
     def bin(self) -> None:
         binning.lay_out(1, self._frame)
         if (pairs := int(self._frame.tile_starts[-1])) > len(self._frame.pairs):
             self._frame = self._frame._replace(**self._pair_buffers(0))  # lets go of the old ones
             self._frame = self._frame._replace(**self._pair_buffers(pairs + pairs // 16))
-        binning.scatter(len(self._frame.tallies), self._frame)
+        binning.scatter(self._frame.chunks, self._frame)
         binning.sort(len(self._frame.tile_order), self._frame)
 
     def blend(self, background: Colour) -> None:
@@ -84,36 +91,52 @@ class CpuBackend:
 
     def project_backward(self) -> Array:
         gradients = aligned_zeros(self._frame.table.shape)
-        update.project_backward(len(self._frame.tallies), (self._frame, gradients))
+        update.project_backward(self._frame.chunks, (self._sightings(), gradients))
         return gradients
 
     def update(self, tables: Tables, settings: StepSettings, step: int, seed: int) -> None:
-        job = self._frame, tables, np.array(flatten(settings), np.float32), (step, seed)
-        update.update(len(self._frame.tallies), job)
-        block, lane = divmod(self._frame.components, LANES)
-        for table in tables if lane else ():
-            table[block, :, lane:] = 0
+        update.update(self._sightings(), tables, settings, step, seed)
 
-    def _new_frame(self, table: Array, count: int, width: int, height: int, workers: int) -> Frame:
+    def view_gradients(self) -> Array:
+        return update.view_gradients(self._sightings())
+
+    def moments(self) -> Array:
+        moments = self._buffer("summed_moments", (self._frame.components, MOMENT_FLOATS))
+        shard.sum_slots(self._frame.chunks, (self._frame, moments))
+        return moments
+
+    def shard(self) -> Shard:
+        return shard.CpuShard()
+
+    def _sightings(self) -> Sightings:
+        frame = self._frame
+        return Sightings(
+            *(frame.components, frame.chunks, frame.table),
+            *(frame.viewpoint[None], frame.visible[None], frame.block_slots[None]),
+            *(frame.moments, frame.splats),
+            d_views=self._buffer("d_views", (1, len(frame.visible), LANES)),
+            scratch=frame.scratch,
+        )
+
+    def _new_frame(
+        self, table: Array, splats: Array, count: int, width: int, height: int, chunks: int
+    ) -> Frame:
         """Memory that a stage never touches costs nothing, so drawing does not pay for the backward pass."""
         across, down, blocks = -(-width // TILE), -(-height // TILE), blocks_for(count)
-        chunks, tiles, image_shape = (
-            max(MIN_CHUNKS, workers * CHUNKS_PER_WORKER),
-            across * down,
-            (3, down * TILE, across * TILE),
-        )
+        tiles, image_shape = across * down, (3, down * TILE, across * TILE)
         return Frame(
             components=count,
             width=width,
             height=height,
             tiles_across=across,
-            chunk_blocks=-(-blocks // chunks),
+            chunks=chunks,
             viewpoint=np.empty(size_of(Viewpoint), np.float32),
             background=np.empty(3, np.float32),
             table=table,
-            splats=self._buffer("splats", (blocks * LANES, LANES)),
+            splats=splats,
             visible=self._buffer("visible", (blocks,), np.int64),
             first_slots=self._buffer("first_slots", (blocks * LANES,), np.int64),
+            block_slots=self._buffer("block_slots", (blocks,), np.int64),
             tallies=self._buffer("tallies", (chunks, tiles + 1), np.int64),
             tile_starts=np.empty(tiles + 1, np.int64),
             tile_order=np.empty(tiles, np.int64),

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from nsss.cpu.frame import Frame, read_splat, tile_box, tile_count
+from nsss.cpu.frame import Frame, blocks_of, read_splat, tile_box, tile_count
 from nsss.cpu.lanes import bit_length, lowest_bit
 from nsss.cpu.launch import parallel, subroutine
-from nsss.cpu.project import blocks_of
 from nsss.primitives import LANES, Integer, Memory, formula
 from nsss.primitives.traced import INT, LONG
 
@@ -53,7 +52,7 @@ def scatter(frame: Frame, chunk: int, worker: int) -> None:
     cursors = frame.tallies[chunk]
     slot = cursors[-1]
     for block in blocks_of(frame, chunk):
-        visible = frame.visible[block]
+        visible, frame.block_slots[block] = frame.visible[block], slot
         while visible:
             component = block * LANES + lowest_bit(visible)
             visible &= visible - 1

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nsss.cpu.launch import subroutine, worker_count
 from nsss.primitives import LANES, Integer, Memory, formula, to_int, unflatten
 from nsss.stages.footprint import Box, Projected
 
@@ -13,6 +14,7 @@ TILE, PATCH = 32, 4
 TILE_SHIFT = TILE.bit_length() - 1
 PATCHES_ACROSS = TILE // PATCH
 PATCHES = PATCHES_ACROSS**2
+MIN_CHUNKS, CHUNKS_PER_WORKER = 24, 4  # more would balance the cores better, and cost `lay_out` more
 
 
 class Frame(NamedTuple):
@@ -22,7 +24,7 @@ class Frame(NamedTuple):
     width: int
     height: int
     tiles_across: int
-    chunk_blocks: int  # the per-component stages take this many of the table's blocks at a time
+    chunks: int  # the per-component stages take the table's blocks in this many runs
     viewpoint: np.ndarray  # flattened
     background: np.ndarray
     table: np.ndarray
@@ -30,6 +32,7 @@ class Frame(NamedTuple):
     splats: np.ndarray  # (components, 16): a Splat and its Footprint, one cache line each
     visible: np.ndarray  # (blocks,): a bit per component
     first_slots: np.ndarray  # (components,): the first of its consecutive rows of `moments`
+    block_slots: np.ndarray  # (blocks,): the same for the block's first visible component
 
     tallies: np.ndarray  # (chunks, tiles + 1): each chunk's pairs per tile, then where the next one goes
     tile_starts: np.ndarray  # (tiles + 1,): each tile's range of pairs
@@ -44,6 +47,31 @@ class Frame(NamedTuple):
 
     scratch: np.ndarray  # (workers, floats)
     counters: np.ndarray  # (workers, integers)
+
+
+class Sightings(NamedTuple):
+    """What the last stage needs of the views that saw a table: a frame's one view, or one for each rank."""
+
+    components: int
+    chunks: int
+    table: np.ndarray
+    viewpoints: np.ndarray  # (views, numbers)
+    visible: np.ndarray  # (views, blocks): a bit per component
+    block_slots: np.ndarray  # (views, blocks): from here on, `moments` has the block's visible components
+    moments: np.ndarray  # (slots, floats)
+    splats: np.ndarray  # a frame's, which have a slot per tile. Where there are none, each has one slot
+    d_views: np.ndarray  # (views, blocks, 16): each block's share of the `ViewGradient`
+    scratch: np.ndarray  # (workers, floats)
+
+
+def chunk_count() -> int:
+    return max(MIN_CHUNKS, worker_count() * CHUNKS_PER_WORKER)
+
+
+@subroutine
+def blocks_of(job: Frame | Sightings, chunk: int) -> range:
+    blocks = (job.components + LANES - 1) // LANES
+    return range(chunk * blocks // job.chunks, (chunk + 1) * blocks // job.chunks)
 
 
 @formula

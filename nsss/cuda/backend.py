@@ -5,15 +5,16 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from nsss.autodiff.projection import Viewpoint
-from nsss.cuda import blend, components, loss, runtime
+from nsss.cuda import blend, components, loss, runtime, shard
 from nsss.cuda.binning import Binner, TileLists
-from nsss.cuda.components import MOMENT_FLOATS, History, Scene
+from nsss.cuda.components import VIEW_FLOATS, History, Scene, warps_for
 from nsss.cuda.photos import PhotoCache
 from nsss.cuda.sort import Sorter
-from nsss.cuda.tiles import PROJECTED_FLOATS, Screen, screen_of
+from nsss.cuda.tiles import Screen, screen_of
 from nsss.parameters import Array, Colour
 from nsss.photo import Photo
 from nsss.primitives import LANES, Vec3
+from nsss.stages.backend import MOMENT_FLOATS, SPLAT_FLOATS, Shard
 from nsss.stages.table import Tables
 from nsss.stages.update import StepSettings
 
@@ -42,6 +43,7 @@ class CudaBackend:
         self._zero_moments = 0  # how many are known to be: `update` clears what it reads
         self._loss_sums = self.xp.zeros(loss.PARTIAL_SUMS, "float32")
         self._losses = 0
+        self._count = 0  # of the frame's splats, visible or not
         self._scene: Scene
         self._screen: Screen
         self._lists: TileLists
@@ -54,19 +56,23 @@ class CudaBackend:
 
     def project(self, table: Array, count: int, view: Viewpoint) -> None:
         rows = len(table) * LANES  # buffers fit the whole table, so they last while the count grows into it
-        if rows > self._binner.depths.capacity:
-            self._binner = self._making_room(lambda: Binner(self.xp, rows))
+        self._begin_frame(count, view, rows)
         self._scene = Scene(table, count, view)
-        self._screen = screen_of(int(view.pinhole.x.size), int(view.pinhole.y.size))
-        self._splats = self._buffer("splats", rows * PROJECTED_FLOATS)
+        self._splats = self._buffer("splats", rows * SPLAT_FLOATS)
         outputs = self._splats, self._binner.tile_counts, self._binner.depths.unsorted
         components.project.launch_over(max(count, 1), self._scene, *outputs)
 
+    def adopt(self, splats: Array, view: Viewpoint) -> None:
+        count = len(splats)
+        self._begin_frame(count, view, int(count * LEAST_HEADROOM))
+        self._splats, outputs = splats, (self._binner.tile_counts, self._binner.depths.unsorted)
+        shard.adopt.launch_over(max(count, 1), splats, count, *outputs)
+
     def bin(self) -> None:
-        self._binner.count(self._scene.components, self._most_pairs)
+        self._binner.count(self._count, self._most_pairs)
         outgrown = (
             self._screen.tiles > self._fitted_tiles * LEAST_HEADROOM
-            or self._scene.components > self._fitted_components * LEAST_HEADROOM
+            or self._count > self._fitted_components * LEAST_HEADROOM
         )
         if outgrown or not self._training:  # outside training, the caller will wait for the picture anyway
             self._fit_pairs()
@@ -122,19 +128,38 @@ class CudaBackend:
     def project_backward(self) -> Array:
         gradients = self.zeros(self._scene.parameters.shape)
         inputs = self._scene, self._moments, self._binner.tile_counts
-        components.project_backward.launch_over(self._scene.components, *inputs, gradients)
+        components.project_backward.launch_over(self._count, *inputs, gradients, self._d_views())
         return gradients
 
     def update(self, tables: Tables, settings: StepSettings, step: int, seed: int) -> None:
         inputs = self._scene, self._moments, self._binner.tile_counts
         history = History(tables.first, tables.second, tables.momentum)
-        components.update.launch_over(self._scene.components, *inputs, history, settings, step, seed)
+        components.update.launch_over(self._count, *inputs, history, settings, step, seed, self._d_views())
         self._training, self._zero_moments = True, len(self._moments)
+
+    def view_gradients(self) -> Array:
+        return self._d_views().sum(axis=1)
+
+    def moments(self) -> Array:
+        self._training = True
+        return self._moments[: self._count * MOMENT_FLOATS].reshape(self._count, MOMENT_FLOATS)
+
+    def shard(self) -> Shard:
+        return shard.CudaShard(self.xp, self._shaped)
+
+    def _begin_frame(self, count: int, view: Viewpoint, room: int) -> None:
+        """If the buffers are too small for `count` splats, they are made for `room`."""
+        if count > self._binner.depths.capacity:
+            self._binner = self._making_room(lambda: Binner(self.xp, room))
+        self._count, self._screen = count, screen_of(int(view.pinhole.x.size), int(view.pinhole.y.size))
+
+    def _d_views(self) -> Array:
+        return self._shaped("d_views", (1, warps_for(self._count), VIEW_FLOATS))
 
     def _fit_pairs(self) -> None:
         """Wait for the device, and grow the pairs' buffers to suit the frames so far, if memory allows."""
         self._fitted_tiles = max(self._fitted_tiles, self._screen.tiles)
-        self._fitted_components = max(self._fitted_components, self._scene.components)
+        self._fitted_components = max(self._fitted_components, self._count)
         needed = int(self._most_pairs.get()[0])
         if needed * LEAST_HEADROOM > self._pairs.capacity:
             capacity = min(needed * NEW_HEADROOM, self.free_bytes() // (2 * BYTES_PER_PAIR), MAX_PAIRS)
@@ -142,8 +167,10 @@ class CudaBackend:
                 self._pairs = self._making_room(lambda: Sorter(self.xp, capacity))
 
     def _planes(self, name: str, planes: int = 3) -> Array:
-        shape = planes, self._screen.height, self._screen.width
-        return self._buffer(name, math.prod(shape))[: math.prod(shape)].reshape(shape)
+        return self._shaped(name, (planes, self._screen.height, self._screen.width))
+
+    def _shaped(self, name: str, shape: tuple[int, ...], dtype: str = "float32") -> Array:
+        return self._buffer(name, math.prod(shape), dtype)[: math.prod(shape)].reshape(shape)
 
     def _buffer(self, name: str, size: int, dtype: str = "float32") -> Array:
         """At least this large, and the same memory from frame to frame."""

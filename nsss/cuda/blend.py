@@ -12,7 +12,7 @@ from nsss.autodiff.blending import (
     whitened_offset,
 )
 from nsss.cuda.binning import TileLists
-from nsss.cuda.components import MOMENT_FLOATS, no_moments
+from nsss.cuda.components import no_moments
 from nsss.cuda.kernel import kernel
 from nsss.cuda.language import (
     WARP,
@@ -43,6 +43,7 @@ from nsss.cuda.tiles import Screen
 from nsss.cuda.tuning import TUNING
 from nsss.cuda.warp import NO_SUM, warp_sums
 from nsss.primitives import Vec3
+from nsss.stages.backend import MOMENT_FLOATS
 
 CHANNELS = 3 * PATCHES
 BLACK = Vec3(float32(0), float32(0), float32(0))

@@ -3,23 +3,25 @@
 from typing import NamedTuple
 
 from nsss.autodiff.blending import Moments
-from nsss.autodiff.projection import Viewpoint
-from nsss.cuda.kernel import kernel
-from nsss.cuda.language import Floats, Ints, grid_index, int32
-from nsss.cuda.records import floats_for, loader, store
+from nsss.autodiff.projection import ViewGradient, Viewpoint
+from nsss.cuda.kernel import blocks_for, kernel
+from nsss.cuda.language import WARP, WARP_BITS, Floats, Ints, device, grid_index, int32, lane_index
+from nsss.cuda.records import loader, store
 from nsss.cuda.sort import DROPPED, KeyedList
 from nsss.cuda.tiles import tiles_at_most
 from nsss.cuda.tuning import TUNING
+from nsss.cuda.warp import NO_SUM, warp_sums
 from nsss.optim.philox import standard_normal
-from nsss.primitives import Integer, Mask, Memory, Real, Vec3, formula, unflatten
+from nsss.primitives import Integer, Mask, Memory, Real, Vec3, formula, size_of, unflatten
 from nsss.primitives.traced import INT, LONG
+from nsss.stages.backend import MOMENT_FLOATS
 from nsss.stages.footprint import Projected
 from nsss.stages.projection import project_row, project_row_backward
 from nsss.stages.table import BODY, COLUMNS, TABLE_COLUMNS, Row, Tables
 from nsss.stages.update import Gradients, StepSettings, colour_moves, update_body, update_colour
 
 THREADS = TUNING.component_threads
-MOMENT_FLOATS = floats_for(Moments)
+VIEW_FLOATS = size_of(ViewGradient)
 load_moments = loader(Moments)
 
 
@@ -39,26 +41,33 @@ class History(NamedTuple):
     momentum: Floats
 
 
-def _row(table: Memory, component: Integer, columns: int = COLUMNS) -> Row:
+def row_of(table: Memory, component: Integer, columns: int = COLUMNS) -> Row:
     return Row.of_component(table, component.converted(LONG), columns)  # a table can pass 2³¹ numbers
 
 
 @formula
-def _is_visible(scene: Scene, component: Integer) -> Mask:
+def is_visible(scene: Scene, component: Integer) -> Mask:
     """The colour goes unused here, so the compiler drops it, and the reading of the harmonics too."""
-    return project_row(_row(scene.parameters, component), scene.view)[2]
+    return project_row(row_of(scene.parameters, component), scene.view)[2]
 
 
 @formula
 def _project(scene: Scene, component: Integer) -> Projected:
-    splat, footprint, _ = project_row(_row(scene.parameters, component), scene.view)
+    splat, footprint, _ = project_row(row_of(scene.parameters, component), scene.view)
     return Projected(splat, footprint)
 
 
 @formula
-def _depth_key(projected: Projected) -> Integer:
+def depth_key(projected: Projected) -> Integer:
     """Positive floats are in the same order as their bits."""
     return projected.footprint.depth.reinterpreted(INT)
+
+
+@device
+def enter(index: int, tiles: int, depth: int, tile_counts: Ints, depths: KeyedList) -> None:
+    """Put a splat down for binning."""
+    tile_counts[index] = tiles
+    depths.keys[index], depths.values[index] = depth if tiles > 0 else DROPPED, index
 
 
 @kernel(THREADS)
@@ -69,13 +78,11 @@ def project(scene: Scene, splats: Floats, tile_counts: Ints, depths: KeyedList) 
     if component >= scene.components:
         return
     tiles, depth = int32(0), int32(0)
-    if _is_visible(scene, component):
+    if is_visible(scene, component):
         projected = _project(scene, component)
         store(splats, component, projected)
-        tiles, depth = tiles_at_most(projected), _depth_key(projected)
-    tile_counts[component] = tiles
-    depths.keys[component] = depth if tiles > 0 else DROPPED
-    depths.values[component] = component
+        tiles, depth = tiles_at_most(projected), depth_key(projected)
+    enter(component, tiles, depth, tile_counts, depths)
 
 
 @formula
@@ -83,44 +90,61 @@ def no_moments() -> Moments:
     return unflatten(Moments, [0.0] * MOMENT_FLOATS)
 
 
-def _gradients(scene: Scene, component: Integer, sums: Moments) -> list[Real]:
+@formula
+def no_view_gradient() -> ViewGradient:
+    return unflatten(ViewGradient, [0.0] * VIEW_FLOATS)
+
+
+@device
+def store_warp_sum(d_views: Floats, row: int, d_view: ViewGradient) -> None:
+    """Each warp has a row of its own, so nothing is cleared or contended for. Every lane must call this."""
+    which, total = warp_sums(d_view, lane_index())
+    if which != NO_SUM:
+        d_views[row * VIEW_FLOATS + which] = total
+
+
+def gradients_of(scene: Scene, component: Integer, sums: Moments) -> tuple[list[Real], ViewGradient]:
     """Of a visible component."""
-    return project_row_backward(_row(scene.parameters, component), scene.view, sums, True)
+    return project_row_backward(row_of(scene.parameters, component), scene.view, sums, True)
 
 
 @formula
-def _write_gradients(scene: Scene, component: Integer, sums: Moments, table: Memory) -> None:
-    row = _row(table, component)
-    for column, gradient in enumerate(_gradients(scene, component, sums)):
+def _write_gradients(scene: Scene, component: Integer, sums: Moments, table: Memory) -> ViewGradient:
+    row, (gradients, d_view) = row_of(table, component), gradients_of(scene, component, sums)
+    for column, gradient in enumerate(gradients):
         row[column] = gradient
+    return d_view
 
 
 @kernel(THREADS)
-def project_backward(scene: Scene, moments: Floats, tile_counts: Ints, gradients: Floats) -> None:
+def project_backward(
+    scene: Scene, moments: Floats, tile_counts: Ints, gradients: Floats, d_views: Floats
+) -> None:
     """`gradients` starts as zeros."""
-    component = grid_index()
+    component, d_view = grid_index(), no_view_gradient()
     if component < scene.components and tile_counts[component] > 0:
-        _write_gradients(scene, component, load_moments(moments, component), gradients)
+        d_view = _write_gradients(scene, component, load_moments(moments, component), gradients)
+    store_warp_sum(d_views, component >> WARP_BITS, d_view)
 
 
-def _rows(scene: Scene, history: History, component: Integer) -> Tables:
-    tables = zip((scene.parameters, *history), TABLE_COLUMNS, strict=True)
-    return Tables(*(_row(table, component, columns) for table, columns in tables))
+def rows_of(parameters: Memory, history: History, component: Integer) -> Tables:
+    tables = zip((parameters, *history), TABLE_COLUMNS, strict=True)
+    return Tables(*(row_of(table, component, columns) for table, columns in tables))
 
 
 @formula
 def _move_seen_colour(
     scene: Scene, history: History, component: Integer, sums: Moments, settings: StepSettings
-) -> tuple[Real, ...]:
-    """Returns the body's gradients. The colour's are used as they arise, or they would fill the registers."""
-    gradients = _gradients(scene, component, sums)
-    update_colour(_rows(scene, history, component), gradients, True, settings)
-    return tuple(gradients[column] for column in BODY)
+) -> tuple[tuple[Real, ...], ViewGradient]:
+    """Returns the other gradients. The colour's are used as they arise, or they would fill the registers."""
+    gradients, d_view = gradients_of(scene, component, sums)
+    update_colour(rows_of(scene.parameters, history, component), gradients, True, settings)
+    return tuple(gradients[column] for column in BODY), d_view
 
 
 @formula
 def _move_unseen_colour(scene: Scene, history: History, component: Integer, settings: StepSettings) -> None:
-    update_colour(_rows(scene, history, component), [0.0] * COLUMNS, True, settings)
+    update_colour(rows_of(scene.parameters, history, component), [0.0] * COLUMNS, True, settings)
 
 
 @formula
@@ -129,10 +153,15 @@ def _no_gradients() -> tuple[Real, ...]:
 
 
 @formula
-def _move_body(
-    scene: Scene, history: History, component: Integer, d_body: Gradients, noise: Vec3, settings: StepSettings
+def move_body(
+    table: Memory,
+    history: History,
+    component: Integer,
+    d_body: Gradients,
+    noise: Vec3,
+    settings: StepSettings,
 ) -> None:
-    update_body(_rows(scene, history, component), d_body, noise, settings)
+    update_body(rows_of(table, history, component), d_body, noise, settings)
 
 
 @kernel(THREADS, TUNING.update_registers)
@@ -144,16 +173,23 @@ def update(
     settings: StepSettings,
     step: int,
     seed: int,
+    d_views: Floats,
 ) -> None:
     """Leaves the moments zero, ready for the next step."""
-    component = grid_index()
-    if component >= scene.components:
-        return
-    d_body = _no_gradients()
-    if tile_counts[component] > 0:
+    component, d_body, d_view = grid_index(), _no_gradients(), no_view_gradient()
+    exists = component < scene.components
+    if exists and tile_counts[component] > 0:
         sums = load_moments(moments, component)
         store(moments, component, no_moments())
-        d_body = _move_seen_colour(scene, history, component, sums, settings)
-    elif colour_moves(False, settings):
+        d_body, d_view = _move_seen_colour(scene, history, component, sums, settings)
+    elif exists and colour_moves(False, settings):
         _move_unseen_colour(scene, history, component, settings)
-    _move_body(scene, history, component, d_body, standard_normal(component, step, seed), settings)
+    store_warp_sum(d_views, component >> WARP_BITS, d_view)
+    if exists:
+        noise = standard_normal(component, step, seed)
+        move_body(scene.parameters, history, component, d_body, noise, settings)
+
+
+def warps_for(components: int) -> int:
+    """Those of a launch with a thread for each component, the spare ones included."""
+    return blocks_for(components, THREADS) * (THREADS // WARP)

@@ -23,7 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 int32: Callable[[Any], int] = np.int32  # type: ignore[assignment]
 float32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
 
-WARP = 32
+WARP, WARP_BITS = 32, 5
 WHOLE_WARP = -1  # the mask of all lanes
 GLOBAL_ADDRESS_SPACE, SHARED_ADDRESS_SPACE = 1, 3
 
@@ -55,7 +55,7 @@ def lane_index() -> int:
 
 @device
 def warp_index() -> int:
-    return int32(thread_index() >> 5)
+    return int32(thread_index() >> WARP_BITS)
 
 
 @device

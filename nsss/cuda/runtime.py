@@ -4,6 +4,7 @@ Kernels and array operations all run in order on CuPy's current stream, so nothi
 """
 
 import ctypes
+import platform
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -40,14 +41,34 @@ def import_cupy() -> ModuleType:
     return cupy
 
 
+def import_nccl() -> ModuleType:
+    from cupy.cuda import nccl
+
+    return nccl
+
+
+def take_turn(rank: int) -> None:
+    """Before the GPU is first used: this process is that rank of those on its machine."""
+    Gpu.turn = rank
+
+
 class Gpu:
     """CuPy's current device. When it is full, allocating raises a subclass of MemoryError."""
 
+    turn = 0
+
     def __init__(self) -> None:
         self.xp = import_cupy()
+        if self.turn:  # a launcher may instead show each rank just one GPU
+            self.xp.cuda.Device(self.turn % self.xp.cuda.runtime.getDeviceCount()).use()
         self._device = self.xp.cuda.Device()
         self.architecture = int(self._device.compute_capability)  # 89 for sm_89
         self.name: str = self.xp.cuda.runtime.getDeviceProperties(self._device.id)["name"].decode()
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """The same in every process that has this GPU."""
+        return platform.node(), self._device.pci_bus_id
 
     def load(self, cubin: Path, entry: str) -> Launch:
         """A launch takes CuPy arrays for pointers, and NumPy scalars of exactly the kernel's types."""

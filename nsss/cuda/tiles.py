@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from nsss.cuda.kernel import blocks_for
 from nsss.cuda.language import device, int32
-from nsss.cuda.records import floats_for, loader
+from nsss.cuda.records import loader
 from nsss.cuda.tuning import TUNING
 from nsss.primitives import Integer, formula, maximum, minimum, select, to_float, to_int
 from nsss.stages.footprint import Projected, band_span
@@ -12,8 +12,6 @@ from nsss.stages.footprint import Projected, band_span
 TILE = TUNING.tile
 TILE_BITS = TILE.bit_length() - 1
 
-
-PROJECTED_FLOATS = floats_for(Projected)
 load_projected = loader(Projected)
 
 

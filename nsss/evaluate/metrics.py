@@ -6,18 +6,10 @@ import numpy as np
 
 from nsss.cpu.buffers import Buffers
 from nsss.cpu.loss import mean_loss
-from nsss.parameters import Array, on_host
 from nsss.photo import Photo
 from nsss.primitives import LANES
 
 MAX_PSNR = 100.0  # for identical pictures, since JSON has no infinity
-
-
-def to_8_bit(image: Array) -> np.ndarray:
-    levels = np.fmax(on_host(image), 0)  # unlike clip, it turns the NaN of an overflowed pixel black
-    np.minimum(levels, 1, out=levels)
-    levels *= 255
-    return np.rint(levels, out=levels).astype(np.uint8)
 
 
 def psnr(render: np.ndarray, photo: Photo) -> float:

@@ -12,11 +12,12 @@ import numpy as np
 
 from nsss.capture import View, load_photos
 from nsss.capture.wording import refusal
+from nsss.channels import to_8_bit
 from nsss.devices import choose_device, open_backend
 from nsss.errors import NsssError
 from nsss.evaluate.lpips import INPUT_RANGES, MIN_SIDE, Lpips
 from nsss.evaluate.lpips_weights import load_weights
-from nsss.evaluate.metrics import psnr, ssim, to_8_bit
+from nsss.evaluate.metrics import psnr, ssim
 from nsss.model import Mixture
 from nsss.parameters import Array, Colour
 from nsss.photo import Photo

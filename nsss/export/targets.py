@@ -9,7 +9,7 @@ import numpy as np
 
 from nsss.camera import Camera
 from nsss.capture import View
-from nsss.evaluate.metrics import to_8_bit
+from nsss.channels import to_8_bit
 from nsss.evaluate.scores import scorable, score_image
 from nsss.model import Mixture
 from nsss.photo import Photo

@@ -18,23 +18,31 @@ class Averages(NamedTuple):
     second: Real
 
 
-class Debias(NamedTuple):
-    """The factors that undo the averages' start at zero."""
+class Factors(NamedTuple):
+    """The weights of one update."""
 
-    first: Real
-    second_root: Real
+    kept: Averages  # of the old averages
+    added: Averages  # of the gradient and of its square
+    first_debias: Real  # these two undo the averages' start at zero
+    second_root_debias: Real
 
 
-def debias(step: int) -> Debias:
-    """For the `step`-th update, counting from 1."""
-    return Debias(1 / (1 - BETA1**step), (1 - BETA2**step) ** -0.5)
+def factors(photos: int, batch: int = 1) -> Factors:
+    """For the summed gradient of `batch` photos, which bring the number seen to `photos`.
+
+    The averages forget at the same pace per photo, and hold noise of the same size, whatever the batch.
+    """
+    kept = Averages(BETA1**batch, BETA2**batch)
+    added = Averages((1 - kept.first) / batch**0.5, (1 - kept.second) / batch)
+    return Factors(kept, added, 1 / (1 - BETA1**photos), (1 - BETA2**photos) ** -0.5)
 
 
 @formula
-def adam(gradient: Real, averages: Averages, factors: Debias) -> tuple[Real, Averages]:
+def adam(gradient: Real, averages: Averages, weights: Factors) -> tuple[Real, Averages]:
     """The normalised direction m̂/√v̂, and the new averages. A gradient that is not finite counts as zero."""
     gradient = select(abs(gradient) < MAX_GRADIENT, gradient, 0.0)
-    first = BETA1 * averages.first + (1 - BETA1) * gradient
+    first = weights.kept.first * averages.first + weights.added.first * gradient
     first = select(abs(first) > MIN_FIRST, first, 0.0)
-    second = BETA2 * averages.second + ((1 - BETA2) * gradient * gradient + MIN_SECOND)
-    return first * factors.first / (sqrt(second) * factors.second_root + EPSILON), Averages(first, second)
+    second = weights.kept.second * averages.second + (weights.added.second * gradient * gradient + MIN_SECOND)
+    direction = first * weights.first_debias / (sqrt(second) * weights.second_root_debias + EPSILON)
+    return direction, Averages(first, second)

@@ -1,5 +1,6 @@
 """What the renderer and the trainer ask of a device."""
 
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Protocol
 
@@ -8,6 +9,8 @@ from nsss.parameters import Array, Colour
 from nsss.photo import Photo
 from nsss.stages.table import Tables
 from nsss.stages.update import StepSettings
+
+SPLAT_FLOATS, MOMENT_FLOATS = 16, 12  # a `Projected` and its `Moments` as they travel, in whole 16 bytes
 
 
 class Backend(Protocol):
@@ -61,3 +64,31 @@ class Backend(Protocol):
         `tables.parameters` is the table that was projected. Rows past `count` stay zero. A component's
         noise is `standard_normal(component, step, seed)`, with `step` and `seed` below 2³¹.
         """
+
+    def view_gradients(self) -> Array:
+        """After `update` or `project_backward`: the flattened `ViewGradient`, as an array of one row."""
+
+    def adopt(self, splats: Array, view: Viewpoint) -> None:
+        """In place of `project`: take the (n, SPLAT_FLOATS) splats that `Shard`s made for this view."""
+
+    def moments(self) -> Array:
+        """In place of `update`: the adopted splats' (n, MOMENT_FLOATS) moments, until the next frame."""
+
+    def shard(self) -> "Shard":
+        """For training on several ranks."""
+
+
+class Shard(Protocol):
+    """The first and last stage for one rank's components, in all the views that the ranks blend."""
+
+    def project(self, table: Array, count: int, views: Sequence[Viewpoint]) -> tuple[Array, list[int]]:
+        """The visible splats, view after view, and how many each view has. It waits for the device."""
+
+    def returned_moments(self) -> Array:
+        """Where to put those splats' moments, row for row. It takes the place of the splats."""
+
+    def update(self, tables: Tables, settings: StepSettings, step: int, seed: int) -> None:
+        """As `Backend.update`, on the sum of the views' gradients."""
+
+    def view_gradients(self) -> Array:
+        """After `update`: this shard's share of each view's flattened `ViewGradient`."""

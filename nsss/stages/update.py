@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from nsss.autodiff.component import Body, Quaternion, principal_axes, signed_opacity
 from nsss.autodiff.loss import Penalties, penalty_backward
-from nsss.optim.adam import Averages, Debias, adam
+from nsss.optim.adam import Averages, Factors, adam
 from nsss.optim.sghmc import Dynamics, sghmc
 from nsss.parameters import MAX_LOG_NU
 from nsss.primitives import Mask, Real, Vec3, clamp, exp, flatten, formula, log, maximum, select, unflatten
@@ -45,7 +45,7 @@ class StepSettings(NamedTuple):
     """All that changes from one step to the next. Every field is a float; switches are 1 or 0."""
 
     rates: Rates
-    debias: Debias
+    adam: Factors
     dynamics: Dynamics
     penalties: Penalties
     scoop: Real
@@ -108,7 +108,7 @@ def _directions(
     before = [Averages(rows.first[column], rows.second[column]) for column in columns]
     directions = []
     for column, gradient, old in zip(columns, gradients, before, strict=True):
-        direction, new = adam(gradient, old, settings.debias)
+        direction, new = adam(gradient, old, settings.adam)
         rows.first[column] = select(moves, new.first, old.first)
         rows.second[column] = select(moves, new.second, old.second)
         directions.append(select(moves, direction, 0.0))

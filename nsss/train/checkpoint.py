@@ -1,11 +1,13 @@
-"""A run's state in one .npz file: a JSON header and four plain arrays. Nothing in it is ever unpickled."""
+"""A run's state in one .npz file: a JSON header and plain arrays. Nothing in it is ever unpickled."""
 
 import hashlib
 import json
+import math
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,19 +17,22 @@ from nsss.capture import Capture
 from nsss.errors import NsssError
 from nsss.files.atomic import replacing
 from nsss.limits import MAX_COORDINATE
-from nsss.parameters import Array, on_host
+from nsss.primitives import LANES
+from nsss.ranks.team import ALONE, Team
 from nsss.stages.backend import Backend
 from nsss.stages.table import TABLE_COLUMNS, blocks_for
 from nsss.train.config import Config
+from nsss.train.corrections import ROW_NUMBERS, Corrections, learns_corrections, shared
 from nsss.train.normalising import NormalisedFrame
 from nsss.train.presets import PAPER
+from nsss.train.shards import deal_table, pieces
 from nsss.train.state import State, empty_tables
+from nsss.train.trainer import Trainer
 
-FORMAT_VERSION = 1
-HEADER = "header.json"
+FORMAT_VERSION = 2  # version 1 is the same, but never has corrections
+HEADER, CORRECTIONS = "header.json", "corrections.npy"
 MAX_HEADER_BYTES = 1 << 20
-BLOCKS_AT_ONCE = 4096  # tables pass between device and disk 16 MB at a time, so saving needs no spare memory
-FLOAT = np.dtype("<f4")
+FLOAT, DOUBLE = np.dtype("<f4"), np.dtype("<f8")
 
 
 @dataclass(frozen=True)
@@ -54,30 +59,35 @@ def fingerprint(capture: Capture) -> str:
     return digest.hexdigest()
 
 
-def save_checkpoint(path: Path, state: State, config: Config, cameras: str) -> None:
+def save_checkpoint(path: Path, trainer: Trainer, cameras: str) -> None:
+    """The file is the same for any number of ranks."""
+    state, count = trainer.state, trainer.components
     header = {
         "format_version": FORMAT_VERSION,
-        "config": config.given(),
+        "config": trainer.config.given(),
         "cameras": cameras,
         "frame": asdict(state.frame),
-        "count": state.count,
+        "count": count,
         "step": state.step,
         "seconds": state.seconds,
     }
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(HEADER, json.dumps(header, indent=1))
-        for name, table in state.tables._asdict().items():
-            used = table[: blocks_for(state.count)]
+        for name, columns in TABLE_COLUMNS._asdict().items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                layout = {"descr": FLOAT.str, "fortran_order": False, "shape": used.shape}
-                np.lib.format.write_array_header_1_0(member, layout)
-                for piece in map(on_host, _pieces(used)):
-                    if not np.isfinite(piece).all():
+                _write_header(member, (blocks_for(count), columns, LANES), FLOAT)
+                for piece in pieces(count, trainer.team):
+                    if not np.isfinite(blocks := trainer.read_piece(name, piece)).all():
                         raise NsssError(
                             f"Training diverged by step {state.step:,}, so {path} was left as it was. "
                             "Start again with lower rates."
                         )
-                    member.write(piece.data.cast("B"))
+                    member.write(blocks.data.cast("B"))
+        if state.corrections:
+            rows = replace(state.corrections, pending=trainer.pending_gradients()).as_rows()
+            with archive.open(CORRECTIONS, "w", force_zip64=True) as member:
+                _write_header(member, rows.shape, DOUBLE)
+                member.write(rows.tobytes())
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -85,15 +95,29 @@ def read_checkpoint(path: Path) -> Checkpoint:
         return _read_header(archive, path)
 
 
-def load_state(checkpoint: Checkpoint, backend: Backend) -> State:
-    tables = empty_tables(backend, checkpoint.config.components)
-    with _opened(checkpoint.path) as archive:
-        if _read_header(archive, checkpoint.path) != checkpoint:
-            raise NsssError(f"{checkpoint.path} was replaced while it was being opened. Resume again.")
-        for name, table in tables._asdict().items():
-            with archive.open(f"{name}.npy") as member:
-                _read_table(member, table[: blocks_for(checkpoint.count)], backend)
-    return State(tables, checkpoint.count, checkpoint.frame, checkpoint.step, checkpoint.seconds)
+def load_state(checkpoint: Checkpoint, photos: int, backend: Backend, team: Team = ALONE) -> State:
+    """This rank's part of a run on so many training photos. Only the leader opens the file."""
+    count, config = checkpoint.count, checkpoint.config
+    tables, corrections = empty_tables(backend, config.components, team), None
+    if team.rank:
+        for table in tables:
+            deal_table(table, count, None, backend, team)
+    else:
+        with _opened(checkpoint.path) as archive:
+            if _read_header(archive, checkpoint.path) != checkpoint:
+                raise NsssError(f"{checkpoint.path} was replaced while it was being opened. Resume again.")
+            for name, table in tables._asdict().items():
+                with archive.open(f"{name}.npy") as member:
+                    _check_header(member, (blocks_for(count), *table.shape[1:]), FLOAT)
+                    deal_table(table, count, partial(_read_blocks, member, table.shape[1]), backend, team)
+            if learns_corrections(config):
+                with archive.open(CORRECTIONS) as member:
+                    _check_header(member, (photos, ROW_NUMBERS), DOUBLE)
+                    corrections = Corrections.of_rows(_read_numbers(member, (photos, ROW_NUMBERS), DOUBLE))
+    corrections = shared(corrections, backend, team)
+    return State(
+        tables, team.portion(count), checkpoint.frame, checkpoint.step, checkpoint.seconds, corrections
+    )
 
 
 def _migrated(settings: dict[str, Any]) -> Config:
@@ -129,19 +153,25 @@ def _read_header(archive: zipfile.ZipFile, path: Path) -> Checkpoint:
     return Checkpoint(path, config, str(header["cameras"]), frame, count, step, seconds)
 
 
-def _read_table(member: IO[bytes], table: Array, backend: Backend) -> None:
+def _write_header(member: IO[bytes], shape: tuple[int, ...], dtype: np.dtype) -> None:
+    np.lib.format.write_array_header_1_0(member, {"descr": dtype.str, "fortran_order": False, "shape": shape})
+
+
+def _check_header(member: IO[bytes], shape: tuple[int, ...], dtype: np.dtype) -> None:
     np.lib.format.read_magic(member)
-    if np.lib.format.read_array_header_1_0(member) != (table.shape, False, FLOAT):
+    if np.lib.format.read_array_header_1_0(member) != (shape, False, dtype):
         raise ValueError(f"{member.name} has the wrong shape or type")
-    for target in _pieces(table):
-        piece = np.frombuffer(member.read(target.nbytes), FLOAT).reshape(target.shape)
-        if not np.isfinite(piece).all():
-            raise ValueError(f"{member.name} holds a NaN or infinity")
-        target[...] = backend.xp.asarray(piece)
 
 
-def _pieces(table: Array) -> Iterator[Array]:
-    return (table[start : start + BLOCKS_AT_ONCE] for start in range(0, len(table), BLOCKS_AT_ONCE))
+def _read_numbers(member: IO[bytes], shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    numbers = np.frombuffer(member.read(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
+    if not np.isfinite(numbers).all():
+        raise ValueError(f"{member.name} holds a NaN or infinity")
+    return numbers
+
+
+def _read_blocks(member: IO[bytes], columns: int, piece: range) -> np.ndarray:
+    return _read_numbers(member, (len(piece), columns, LANES), FLOAT)
 
 
 @contextmanager

@@ -52,6 +52,9 @@ class Config:
     opacity_penalty: float = setting("The weight of the mean |opacity|.", 0, 1000)
     scale_penalty: float = setting("The weight of the mean scale.", 0, 1000)
 
+    exposure: bool = setting("Learn each training photo's exposure and white balance.")
+    refine_poses: bool = setting("Learn a small correction to each training photo's pose.")
+
     initial_opacity: float = setting("The size of every opacity at the start.", 0.01, 0.99)
     initial_scale: float = setting("In units of the distance to a point's three neighbours.", 1e-4, 100)
     initial_nu: float = setting("ν at the start.", 1, 10_000)

@@ -6,18 +6,16 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from nsss.capture import Capture, load_photos
-from nsss.devices import open_backend
+from nsss.capture import Capture
 from nsss.errors import NsssError
 from nsss.model import Mixture
-from nsss.train import start
-from nsss.train.checkpoint import load_state
+from nsss.ranks.team import ALONE, Team
 from nsss.train.config import Config
 from nsss.train.memory import check_memory
 from nsss.train.plan import Plan, make_plan
+from nsss.train.preparing import prepare
 from nsss.train.recorder import Recorder
 from nsss.train.signals import Stopped, deferred_signals
-from nsss.train.state import empty_tables, first_state
 from nsss.train.trainer import Trainer
 
 LOSS_INTERVAL = 20  # steps between two readings of the loss, each of which waits for a GPU
@@ -53,27 +51,39 @@ def fit(
     return run(plan, on_step or (lambda _: None))
 
 
-def run(plan: Plan, on_step: Callable[[Progress], object]) -> Mixture:
-    check_memory(plan.capture, plan.config)
+def run(plan: Plan, on_step: Callable[[Progress], object], team: Team = ALONE) -> Mixture:
+    """Alone, or as the leader of a team whose other ranks `follow`."""
+    check_memory(plan.capture, plan.config, team)
     if plan.folder:
         with plan.folder.claimed():
             # Another run may have come and gone since the plan was made.
             plan.folder.check_usable(plan.capture, resume=plan.resume, overwrite=plan.overwrite)
-            recorder = Recorder(plan.folder, plan)
-            model, seconds = _train_recorded(plan, recorder, on_step)
+            recorder = Recorder(plan.folder, plan, team)
+            model, seconds = _train_recorded(plan, recorder, on_step, team)
             recorder.write_metrics(model, seconds)  # in the memory that the trainer has given back
             return model
-    trainer = _prepare(plan)
+    trainer = _prepare(plan, team)
     for progress, _ in _steps(trainer):
         on_step(progress)
     return trainer.model()
 
 
+def follow(team: Team) -> None:
+    """Do as the leader's `run` orders. It is for the leader to act on a signal, and to save first."""
+    with deferred_signals():
+        orders = team.orders()
+        if plan := next(orders, None):
+            check_memory(plan.capture, plan.config, team)
+            trainer = prepare(plan, team)
+            for method, arguments in orders:
+                getattr(trainer, method)(*arguments)
+
+
 def _train_recorded(
-    plan: Plan, recorder: Recorder, on_step: Callable[[Progress], object]
+    plan: Plan, recorder: Recorder, on_step: Callable[[Progress], object], team: Team
 ) -> tuple[Mixture, float]:
     """The saved model, and the seconds spent training it."""
-    trainer, folder = _prepare(plan), recorder.folder
+    trainer, folder = _prepare(plan, team), recorder.folder
     with deferred_signals() as signals:
         recorder.begin(trainer.state)
         try:
@@ -96,45 +106,32 @@ def _train_recorded(
                 f"Free some and continue with --resume{elsewhere}, "
                 "or start again with a lower --components or --max-size."
             ) from error
-        recorder.save_finished(model, trainer.state)
+        recorder.save_finished(model, trainer)
         if signals:
             raise Stopped(trainer.state.step, folder.path, signals[0])
     return model, trainer.state.seconds
 
 
-def _prepare(plan: Plan) -> Trainer:
-    capture, config, backend = plan.capture, plan.config, open_backend(plan.config.device)
-    photos = load_photos(capture.train)
-    if not any(photo.counted_pixels for photo in photos):
-        raise NsssError(
-            f"The masks of {capture.root} hide every training photo. Black means ignore: invert them."
-        )
-    if plan.checkpoint:
-        state = load_state(plan.checkpoint, backend)
-    elif plan.init is not None:
-        state = first_state(backend, *start.from_model(plan.init, capture, config), config.components)
-    else:
-        state = first_state(backend, *start.from_capture(capture, photos, config), config.components)
-    cameras = [view.camera for view in capture.train]
-
-    # A step on one blank component compiles the kernels, which must not count as training time.
-    blank = replace(state, tables=empty_tables(backend, 1), count=1, step=0)
-    Trainer(backend, config, blank, cameras[:1], photos[:1]).step()
-    backend.take_loss()
-    return Trainer(backend, config, state, cameras, photos)
+def _prepare(plan: Plan, team: Team) -> Trainer:
+    with team.ordering(replace(plan, init=None)):
+        trainer = prepare(plan, team)
+    trainer.warm_up()
+    return trainer
 
 
 def _steps(trainer: Trainer) -> Iterator[tuple[Progress, bool]]:
     """Take the remaining steps. After each, yield the progress and whether its loss has just been read."""
     state, steps = trainer.state, trainer.config.steps
-    first_step = state.step + 1
+    start = state.step
     while state.step < steps:
-        started = time.perf_counter()
+        started, before = time.perf_counter(), state.step
         trainer.step()
-        loss_is_new = state.step in (first_step, steps) or state.step % LOSS_INTERVAL == 0
+        loss_is_new = (
+            before == start or state.step == steps or before // LOSS_INTERVAL < state.step // LOSS_INTERVAL
+        )
         if loss_is_new:
-            loss = trainer.backend.take_loss()
+            loss = trainer.take_loss()
         state.seconds += time.perf_counter() - started
         if not math.isfinite(loss):
             raise NsssError(f"Training diverged: the loss is {loss} at step {state.step:,}. Lower the rates.")
-        yield Progress(state.step, steps, loss, state.count, state.seconds, trainer.model), loss_is_new
+        yield Progress(state.step, steps, loss, trainer.components, state.seconds, trainer.model), loss_is_new

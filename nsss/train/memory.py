@@ -3,6 +3,7 @@
 from nsss.capture import Capture
 from nsss.devices import open_backend
 from nsss.errors import NsssError
+from nsss.ranks.team import Team
 from nsss.stages.table import COLUMNS, TABLE_COLUMNS
 from nsss.train.config import Config
 
@@ -14,17 +15,19 @@ FRAME_BYTES_PER_PIXEL = 80
 RESULT_BYTES = 2 * ROW_BYTES  # the finished model and its file's rows, while the tables are still held
 
 
-def check_memory(capture: Capture, config: Config) -> None:
+def check_memory(capture: Capture, config: Config, team: Team) -> None:
+    """Each rank checks its own GPU, and its machine for all the ranks that share it."""
     pixels = [view.camera.width * view.camera.height for view in capture.train + capture.test]
-    photos, result = TEXEL_BYTES * sum(pixels), config.components * RESULT_BYTES
+    photos = TEXEL_BYTES * sum(pixels) * team.on_this_machine // team.size
+    result = 0 if team.rank else config.components * (RESULT_BYTES + ROW_BYTES * (team.size > 1))
     per_component = TABLE_BYTES + FRAME_BYTES_PER_COMPONENT
-    training = config.components * per_component + max(pixels) * FRAME_BYTES_PER_PIXEL
+    training = team.portion(config.components) * per_component + max(pixels) * FRAME_BYTES_PER_PIXEL
     if config.device == "cuda" and training > (free := open_backend("cuda").free_bytes()):
         raise NsssError(
             f"{config.components:,} components need about {spelled_size(training)} on the GPU, which has "
             f"{spelled_size(free)} free. Lower --components or --max-size."
         )
-    model = result + (training if config.device == "cpu" else 0)
+    model = result + (training * team.on_this_machine if config.device == "cpu" else 0)
     if photos + model > (free := open_backend("cpu").free_bytes()):
         raise NsssError(
             f"This run needs about {spelled_size(photos)} of memory for {len(pixels):,} photos and "

@@ -46,6 +46,8 @@ PAPER = Config(
     growth=0.05,
     growth_stop=0.0,
     # nsss's additions, each switched off
+    exposure=False,
+    refine_poses=False,
     fill_gaps=False,
     coarse_stop=0.0,
     cooldown=0.0,

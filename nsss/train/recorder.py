@@ -7,14 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from statistics import fmean
 
+from nsss.capture import Capture
 from nsss.errors import NsssError
 from nsss.evaluate.gallery import Gallery
 from nsss.evaluate.report import Run, report_page
 from nsss.evaluate.scores import Scores, scorable, score_image, score_photos
 from nsss.files.atomic import replacing
 from nsss.model import Mixture
+from nsss.ranks.team import Team
 from nsss.train.checkpoint import fingerprint, save_checkpoint
 from nsss.train.config_file import ConfigFile, write_config_file
+from nsss.train.corrections_file import read_corrections, refined, write_corrections
 from nsss.train.log import append_row, read_log, start_log
 from nsss.train.memory import disk_bytes, spelled_size
 from nsss.train.normalising import thinned
@@ -31,10 +34,11 @@ logger = logging.getLogger(__name__)
 
 
 class Recorder:
-    def __init__(self, folder: RunFolder, plan: Plan) -> None:
+    def __init__(self, folder: RunFolder, plan: Plan, team: Team) -> None:
         self.folder, self._plan, self._config = folder, plan, plan.config
         self._held_out = list(scorable(plan.capture.test))  # an unreadable photo shows now, not at the end
         self._cameras = fingerprint(plan.capture)
+        self._scoring_device = plan.config.device if team.size == 1 else "cpu"  # one GPU may not hold it all
         self._next_checkpoint = 0.0
         self._scores_taken = 0
         self._warned = False
@@ -57,35 +61,35 @@ class Recorder:
         if self._held_out and self._scores_due(state) > self._scores_taken:
             psnr, self._scores_taken = self._held_out_psnr(trainer), self._scores_due(state)
         with self._dispensable():
-            append_row(self.folder.log, state.step, state.seconds, loss, state.count, psnr)
+            append_row(self.folder.log, state.step, state.seconds, loss, trainer.components, psnr)
         if time.monotonic() >= self._next_checkpoint and state.step < self._config.steps:
             started, pause = time.monotonic(), self._config.checkpoint_seconds
             with self._dispensable():
-                self._save_checkpoint(state)
+                self._save_checkpoint(trainer)
             taken = time.monotonic() - started
             self._next_checkpoint = time.monotonic() + (pause and max(pause, taken / MAX_CHECKPOINT_SHARE))
 
     def save_unfinished(self, trainer: Trainer) -> None:
         """The checkpoint and, if there is room for it, the model so far, to look at or to start from."""
         with self._essential():
-            self._save_checkpoint(trainer.state)
+            self._save_checkpoint(trainer)
         with self._dispensable(), suppress(MemoryError):
-            trainer.model().save(self.folder.model)
+            self._save_model(trainer.model(), trainer.state)
 
-    def save_finished(self, model: Mixture, state: State) -> None:
+    def save_finished(self, model: Mixture, trainer: Trainer) -> None:
         """The model is what the run was for, so a disk with room for just one file gets that one."""
         with self._essential():
             try:
-                model.save(self.folder.model)
+                self._save_model(model, trainer.state)
             finally:
                 with self._dispensable():
-                    self._save_checkpoint(state)
+                    self._save_checkpoint(trainer)
 
     def write_metrics(self, model: Mixture, seconds: float) -> None:
         """Scores on the held-out views or, if there are none, on the training views."""
         config, gallery = self._config, Gallery()
-        pairs = self._held_out or scorable(self._plan.capture.train)
-        scores = score_photos(model, pairs, config.device, gallery.offer)
+        pairs = self._held_out or scorable(self._refined_capture().train)
+        scores = score_photos(model, pairs, self._scoring_device, gallery.offer)
         split = "test" if self._held_out else "train"
         text = scores.as_json(split=split, steps=config.steps, train_seconds=seconds, device=config.device)
         with self._essential(), replacing(self.folder.metrics) as file:
@@ -104,8 +108,18 @@ class Recorder:
         except Exception as error:  # whatever is wrong with a report, the run has finished
             logger.warning("%s was not written (%s). --resume will try again.", path, error)
 
-    def _save_checkpoint(self, state: State) -> None:
-        save_checkpoint(self.folder.checkpoint, state, self._config, self._cameras)
+    def _save_model(self, model: Mixture, state: State) -> None:
+        model.save(self.folder.model)
+        if state.corrections:
+            write_corrections(
+                self.folder.corrections, self._plan.capture.train, state.corrections, state.frame.scale
+            )
+
+    def _save_checkpoint(self, trainer: Trainer) -> None:
+        save_checkpoint(self.folder.checkpoint, trainer, self._cameras)
+
+    def _refined_capture(self) -> Capture:
+        return refined(self._plan.capture, read_corrections(self.folder.corrections))
 
     def _scores_due(self, state: State) -> int:
         return state.step * SCORES_PER_RUN // self._config.steps

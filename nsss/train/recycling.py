@@ -10,6 +10,7 @@ from nsss.optim.sghmc import DEAD_OPACITY
 from nsss.optim.split import MAX_COPIES, split
 from nsss.parameters import on_host
 from nsss.primitives import unflatten
+from nsss.ranks.team import ALONE, Team
 from nsss.stages.table import BODY, LOG_NU, LOG_SCALE, MEAN, RAW_OPACITY, rows
 from nsss.train.config import Config
 from nsss.train.state import State
@@ -28,10 +29,17 @@ def recycle(state: State, config: Config, xp: ModuleType, random: np.random.Gene
     _relocate(state, np.concatenate([faintest, idlest]), weights, config.spread, xp, random)
 
 
-def grow(state: State, count: int, config: Config, xp: ModuleType, random: np.random.Generator) -> None:
-    """Add components until there are `count`, or as many as the live ones can share their places with."""
-    if count > state.count:
+def grow(
+    state: State, total: int, config: Config, xp: ModuleType, random: np.random.Generator, team: Team = ALONE
+) -> None:
+    """Add components until the team has `total`, or as many as the live ones can share their places with.
+
+    No shard grows past its portion of what the others can reach, so shards never differ by more than one.
+    """
+    if total > sum(team.gather(state.count)):
         weights = _target_weights(*_strengths_and_influences(state), config)
+        most = state.count + int(np.count_nonzero(weights)) * _room(config.spread)
+        count = team.portion(min(total, *team.gather(most * team.size + team.rank)))
         state.count += _relocate(state, np.arange(state.count, count), weights, config.spread, xp, random)
 
 
@@ -45,6 +53,11 @@ def draw_targets(weights: np.ndarray, draws: int, room: int, random: np.random.G
         drawn = random.choice(len(weights), missing, p=open_weights / open_weights.sum())
         arrivals = np.minimum(arrivals + np.bincount(drawn, minlength=len(weights)), room)
     return arrivals
+
+
+def _room(spread: float) -> int:
+    """How many movers one target takes."""
+    return 1 if spread else MAX_COPIES - 1
 
 
 def _strengths_and_influences(state: State) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +94,7 @@ def _relocate(
     random: np.random.Generator,
 ) -> int:
     """Make `movers` copies of live components, which share out their opacity. Returns how many moved."""
-    arrivals = draw_targets(weights, len(movers), 1 if spread else MAX_COPIES - 1, random)
+    arrivals = draw_targets(weights, len(movers), _room(spread), random)
     targets = np.flatnonzero(arrivals)
     if not len(targets):
         return 0

@@ -42,6 +42,10 @@ class RunFolder:
         return self.path / "checkpoint.npz"
 
     @property
+    def corrections(self) -> Path:
+        return self.path / "corrections.json"
+
+    @property
     def log(self) -> Path:
         return self.path / "log.csv"
 
@@ -65,7 +69,15 @@ class RunFolder:
 
     def files(self) -> list[Path]:
         """Those of a run's files that are there, with the one that says "finished" first."""
-        paths = self.metrics, self.report, self.model, self.checkpoint, self.log, self.config
+        paths = (
+            self.metrics,
+            self.report,
+            self.model,
+            self.corrections,
+            self.checkpoint,
+            self.log,
+            self.config,
+        )
         return list(filter(Path.exists, paths))
 
     def remembered(self) -> ConfigFile | None:

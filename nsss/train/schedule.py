@@ -7,13 +7,15 @@ from functools import lru_cache
 import numpy as np
 
 from nsss.autodiff.loss import Penalties
-from nsss.optim.adam import debias
+from nsss.optim import adam
 from nsss.optim.sghmc import dynamics
 from nsss.stages.update import BandRates, Rates, StepSettings
-from nsss.train.config import Config
+from nsss.train.config import MAX_WORD, Config
 
 MIN_RECYCLE_INTERVAL = 10  # steps: components need a few to settle
 ROUNDS_PER_REORDERING = 5
+MIN_CORRECTION_INTERVAL = 20  # steps: a round waits for a GPU
+RANK_STRIDE = 1_327_217_885  # odd, and 2³¹ over the golden ratio
 FINAL_HEAT = 0.03  # the share of each rate that is left at the end of the cooldown
 
 
@@ -29,21 +31,44 @@ def random_for(seed: int, purpose: Purpose, occasion: int = 0) -> np.random.Gene
     return np.random.default_rng([seed, purpose, occasion])
 
 
+def noise_seed(config: Config, rank: int) -> int:
+    """Shards number their components alike, and must not draw alike."""
+    return (config.seed + rank * RANK_STRIDE) & MAX_WORD
+
+
+def own_views(views: int, rank: int, ranks: int) -> range:
+    """The views whose photos a rank holds. Where there are too few to go round, ranks share them."""
+    return range(rank % views, views, ranks)
+
+
 @lru_cache(maxsize=1)
-def _view_order(seed: int, epoch: int, views: int) -> np.ndarray:
-    return random_for(seed, Purpose.VIEW_ORDER, epoch).permutation(views)
+def _view_order(seed: int, epoch: int, views: int, ranks: int) -> list[list[int]]:
+    """For each turn of an epoch, each rank's view. A rank that holds fewer than others repeats one."""
+    turns, orders = -(-views // ranks), []
+    random = random_for(seed, Purpose.VIEW_ORDER, epoch)
+    for rank in range(ranks):
+        orders.append(np.resize(random.permutation(own_views(views, rank, ranks)), turns))
+    return np.transpose(orders).tolist()
 
 
-def view_at(config: Config, step: int, views: int) -> int:
-    """Each view comes once per epoch. Steps count from 1."""
-    epoch, place = divmod(step - 1, views)
-    return int(_view_order(config.seed, epoch, views)[place])
+def views_after(config: Config, step: int, views: int, ranks: int) -> list[int]:
+    """Each rank's view once `step` photos have been seen. The run's last step may not need them all."""
+    epoch, turn = divmod(step // ranks, -(-views // ranks))
+    return _view_order(config.seed, epoch, views, ranks)[turn][: max(config.steps - step, 1)]
 
 
-def settings_at(config: Config, step: int, count: int) -> StepSettings:
+def correction_rounds(config: Config, views: int) -> range:
+    """The steps after which the photos' corrections learn: once an epoch, since only then are they used."""
+    interval = views * -(-MIN_CORRECTION_INTERVAL // views)
+    return range(interval, config.steps, interval)
+
+
+def settings_at(config: Config, step: int, count: int, batch: int = 1) -> StepSettings:
+    """For the update that brings the photos seen to `step`, from the summed gradient of `batch` of them."""
     progress = step / config.steps
     # One photo's gradient is noisy, and only small steps average that out.
     heat = min(FINAL_HEAT + (1 - progress) / config.cooldown, 1.0) if config.cooldown else 1.0
+    heat *= batch**0.5  # Adam divides a sum of gradients by its size, which is √batch times that of one
 
     position_rate = config.position_rate ** (1 - progress) * config.final_position_rate**progress
     burn_in = config.sampler != "sghmc" or progress <= config.burn_in
@@ -61,9 +86,9 @@ def settings_at(config: Config, step: int, count: int) -> StepSettings:
     )
     return StepSettings(
         rates,
-        debias(step),
+        adam.factors(step, batch),
         dynamics(heat * position_rate, friction, burn_in=burn_in),
-        Penalties(config.opacity_penalty / count, config.scale_penalty / (3 * count)),
+        Penalties(batch * config.opacity_penalty / count, batch * config.scale_penalty / (3 * count)),
         scoop=float(config.scoop),
         linear_nu=float(config.linear_nu),
         lazy_colour=float(config.lazy_colour),

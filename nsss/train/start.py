@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from nsss.capture import Capture
+from nsss.capture import Capture, View
 from nsss.errors import NsssError
 from nsss.model import Mixture
 from nsss.parameters import MAX_LOG_NU, SH_CONSTANT, Parameters, on_host
@@ -26,15 +26,15 @@ MIN_SPACING, LONE_SPACING = 3e-4, 1.0
 
 
 def from_capture(
-    capture: Capture, photos: Sequence[Photo], config: Config
+    capture: Capture, views: Sequence[View], photos: Sequence[Photo], config: Config
 ) -> tuple[Parameters, NormalisedFrame]:
-    """A small round component at each sparse point. `photos` belong to the training views."""
-    random, cameras = random_for(config.seed, Purpose.START), [view.camera for view in capture.train]
+    """A small round component at each sparse point. More come from the photos of some training `views`."""
+    random, cameras = random_for(config.seed, Purpose.START), [view.camera for view in views]
     stereo, points, colours = Stereo(cameras, photos, random), capture.points, capture.colours
     if guessed := len(points) < MIN_POINTS:
         more = stereo.guess_points(min(-(-config.components // 2), MAX_GUESSED_POINTS))
         points, colours = np.concatenate([points, more[0]]), np.concatenate([colours, more[1]])
-    frame = find_frame(cameras, points)
+    frame = find_frame([view.camera for view in capture.train], points)
 
     chosen = random.permutation(len(points))[: config.components]
     points, colours = points[chosen], colours[chosen]

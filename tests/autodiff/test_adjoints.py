@@ -7,10 +7,20 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
 import nsss
 from nsss import autodiff
-from nsss.autodiff import blending, component, ellipse, harmonics, loss, perspective, projection, student
+from nsss.autodiff import (
+    blending,
+    component,
+    ellipse,
+    harmonics,
+    loss,
+    perspective,
+    projection,
+    student,
+)
 from nsss.primitives import Mat3, Vec2, Vec3, flatten, unflatten
 from nsss.stages.projection import viewpoint
 from tests.scenes import random_model, tilted_camera
@@ -96,16 +106,26 @@ def _(rng):
         )
 
 
+def changed(view, change):
+    """The viewpoint that a `ViewGradient`'s fields stand for."""
+    rotation = Rotation.from_rotvec(change.turn).as_matrix() @ np.array(view.rotation)
+    return view._replace(rotation=unflatten(Mat3, rotation.flat), position=change.position, gain=change.gain)
+
+
 @checks(projection.project_backward)
 def _(rng):
     for settings in ({}, {"kernel": "gaussian", "blur": 0.3}, {"blur": 2.0, "compensate": True}):
         model = random_model(CAMERA, 1, seed=rng.integers(1000), overhang=0.4, nus=(1.1, 9), **settings)
         numbers = iter(np.concatenate([array.ravel() for array in model.arrays().values()]))
-        view = viewpoint(CAMERA, model.settings)
+        view = viewpoint(CAMERA, model.settings, rng.uniform(0.5, 2, 3))
         yield (
-            partial(projection.project, view=view),
-            lambda body, colours, d, view=view: projection.project_backward(body, colours, view, d),
-            [unflatten(component.Body, numbers), tuple(unflatten(Vec3, numbers) for _ in range(16))],
+            lambda body, colours, change, view=view: projection.project(body, colours, changed(view, change)),
+            lambda body, colours, _, d, view=view: projection.project_backward(body, colours, view, d),
+            [
+                unflatten(component.Body, numbers),
+                tuple(unflatten(Vec3, numbers) for _ in range(16)),
+                projection.ViewGradient(Vec3(0.0, 0.0, 0.0), view.position, view.gain),
+            ],
         )
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import nsss
 from nsss.autodiff.loss import Penalties
 from nsss.devices import open_backend
-from nsss.optim.adam import debias
+from nsss.optim import adam
 from nsss.optim.sghmc import dynamics
 from nsss.rendering import draw
 from nsss.stages.update import BandRates, Rates, StepSettings
@@ -35,7 +35,7 @@ def digest_of_training(seed=0):
         outputs = [backend.image(), backend.take_loss().hex().encode(), backend.project_backward()]
         motion = dynamics(4e-4, 120, burn_in=step < 3)
         backend.update(
-            tables, StepSettings(rates, debias(step), motion, Penalties(1e-6, 1e-6), 1, 0), step, 7
+            tables, StepSettings(rates, adam.factors(step), motion, Penalties(1e-6, 1e-6), 1, 0), step, 7
         )
         for output in [*outputs, *tables]:
             digest.update(output)

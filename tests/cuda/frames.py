@@ -6,7 +6,7 @@ import numpy as np
 
 from nsss.autodiff.loss import Penalties
 from nsss.cpu.backend import CpuBackend
-from nsss.optim.adam import debias
+from nsss.optim import adam
 from nsss.optim.sghmc import dynamics
 from nsss.parameters import on_host
 from nsss.primitives import LANES
@@ -44,7 +44,7 @@ def train_step(
 ):
     forward_and_backward(backend, tables, model, camera, photo)
     motion = dynamics(1e-3, 10.0, burn_in=burn_in)
-    settings = StepSettings(RATES, debias(step), motion, Penalties(1e-5, 1e-5), 1.0, 0.0)
+    settings = StepSettings(RATES, adam.factors(step), motion, Penalties(1e-5, 1e-5), 1.0, 0.0)
     backend.update(tables, settings._replace(lazy_colour=float(lazy_colour)), step, 7)
 
 

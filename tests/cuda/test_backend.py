@@ -10,10 +10,10 @@ from nsss.cpu.backend import CpuBackend
 from nsss.cuda import backend as backend_module
 from nsss.cuda.backend import CudaBackend
 from nsss.cuda.sort import CHUNK
-from nsss.cuda.tiles import PROJECTED_FLOATS
 from nsss.parameters import on_host
 from nsss.photo import Photo
 from nsss.rendering import draw
+from nsss.stages.backend import SPLAT_FLOATS
 from nsss.stages.projection import viewpoint
 from tests.cuda.emulator.arrays import meter
 from tests.cuda.frames import (
@@ -151,7 +151,7 @@ def test_no_tile_is_lost_when_listing_finds_more_than_counting_did(cuda_device, 
     def image():
         backend = CudaBackend()
         backend.project(tables_of(backend, model).parameters, len(model), viewpoint(CAMERA, model.settings))
-        backend._splats.reshape(-1, PROJECTED_FLOATS)[:, 0] += 0.9
+        backend._splats.reshape(-1, SPLAT_FLOATS)[:, 0] += 0.9
         backend.bin()
         backend.blend(SKY)
         return backend.image().get()
@@ -229,9 +229,10 @@ def test_a_photo_that_no_longer_exists_leaves_the_device(emulated_gpu):
 
 def test_the_colour_of_an_unseen_component_is_neither_read_nor_written(emulated_gpu):
     body, momentum, tile_count = 4 * 12, 4 * 3, 4
+    view_gradient = 4 * 9 // 32  # for a whole warp
     moved = bytes_per_component(visible=False, lazy_colour=True)
     assert moved["project"][0] <= body
-    assert moved["update"] == (3 * body + momentum + tile_count, 3 * body + momentum)
+    assert moved["update"] == (3 * body + momentum + tile_count, 3 * body + momentum + view_gradient)
 
 
 def test_a_splat_takes_at_most_one_atomic_from_each_warp_of_a_tile(emulated_gpu):

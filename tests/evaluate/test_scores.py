@@ -7,7 +7,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 import nsss
-from nsss.evaluate.metrics import to_8_bit
+from nsss.channels import to_8_bit
 from nsss.evaluate.scores import score_image
 from nsss.photo import Photo
 from tests.capture import scenes

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from nsss.autodiff.loss import Penalties
 from nsss.devices import open_backend
-from nsss.optim.adam import debias
+from nsss.optim import adam
 from nsss.optim.philox import standard_normal
 from nsss.optim.sghmc import dynamics
 from nsss.parameters import MAX_LOG_NU, on_host
@@ -62,7 +62,9 @@ class Run:
         gradients = converted(read(self.backend.project_backward(), COUNT), np.float64)
         self.backend.blend_backward()
         motion = dynamics(phase.rate, phase.friction, burn_in=phase.burn_in)
-        settings = StepSettings(rates, debias(self.step), motion, PENALTIES, float(scoop), float(linear_nu))
+        settings = StepSettings(
+            rates, adam.factors(self.step), motion, PENALTIES, float(scoop), float(linear_nu)
+        )
         self.backend.update(self.tables, settings._replace(**switches), self.step, SEED)
         return gradients
 

@@ -21,7 +21,7 @@ VERSION_1 = Path(__file__).with_name("version_1.npz")
 
 
 def opened(path):
-    return load_state(read_checkpoint(path), CpuBackend())
+    return load_state(read_checkpoint(path), 2, CpuBackend())
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +109,7 @@ def test_tables_are_never_paired_with_another_checkpoints_header(rewritten):
     checkpoint = read_checkpoint(rewritten())
     rewritten(lambda header: header.update(step=6))
     with pytest.raises(nsss.NsssError, match="was replaced"):
-        load_state(checkpoint, CpuBackend())
+        load_state(checkpoint, 2, CpuBackend())
 
 
 def test_damage_is_refused_or_harmless(original, tmp_path):

@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 import nsss
+from nsss.channels import to_8_bit
 from nsss.evaluate.gallery import ERROR_COLOURS, MAX_SIDE, MAX_VIEWS, Gallery
-from nsss.evaluate.metrics import to_8_bit
 from nsss.evaluate.report import MAX_LISTED_VIEWS, Run, report_page
 from nsss.evaluate.scores import Scores, ViewScore
 from nsss.photo import Photo

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import partialmethod
+from types import SimpleNamespace
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -102,6 +103,10 @@ class DeviceArray(NDArrayOperatorsMixin):
 
     def __repr__(self):
         return f"DeviceArray({self.memory!r})"
+
+    @property
+    def data(self):
+        return SimpleNamespace(ptr=self.memory.ctypes.data)
 
     @property
     def T(self):

@@ -136,8 +136,18 @@ class RawModule:
 
 
 class Device:
-    id = 0
+    """All of a machine's GPUs are the one emulator, under different numbers."""
+
+    count, current = 4, 0
     compute_capability = str(ARCHITECTURE)
+
+    def __init__(self, number=None):
+        self.id = Device.current if number is None else number
+        assert self.id < Device.count
+        self.pci_bus_id = f"0000:{self.id:02x}:00.0"
+
+    def use(self):
+        Device.current = self.id
 
     @property
     def mem_info(self):
@@ -153,5 +163,10 @@ cuda = SimpleNamespace(
     Event=lambda: SimpleNamespace(record=lambda: None),
     get_elapsed_time=lambda start, end: np.nan,  # the emulator's speed says nothing of a GPU's
     driver=SimpleNamespace(CUDADriverError=CUDADriverError),
-    runtime=SimpleNamespace(getDeviceProperties=lambda _: {"name": b"emulated GPU"}),
+    get_current_stream=lambda: SimpleNamespace(ptr=0),
+    runtime=SimpleNamespace(
+        getDeviceProperties=lambda _: {"name": b"emulated GPU"},
+        getDeviceCount=lambda: Device.count,
+        runtimeGetVersion=lambda: 12090,
+    ),
 )

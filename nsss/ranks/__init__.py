@@ -1,0 +1,1 @@
+"""Several processes, started by an MPI launcher, that train one model together."""

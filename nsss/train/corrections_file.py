@@ -1,0 +1,72 @@
+"""corrections.json: each training photo's pose and gains, as its run left them."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from nsss.capture import Capture, View
+from nsss.errors import NsssError
+from nsss.files.atomic import replacing
+from nsss.train.corrections import Corrections
+
+FORMAT_VERSION = 1
+SHAPES = {"rotation": (3, 3), "translation": (3,), "gain": (3,)}
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """The pose is the whole of it, from the capture's coordinates to the camera's."""
+
+    rotation: np.ndarray
+    translation: np.ndarray
+    gain: np.ndarray  # the photo's red, green and blue over the model's
+
+
+def write_corrections(path: Path, views: Sequence[View], corrections: Corrections, scale: float) -> None:
+    """`scale` is that of the normalised frame."""
+    cameras = corrections.cameras([view.camera for view in views], scale)
+    photos = {
+        view.name: asdict(Correction(camera.rotation, camera.translation, gain))
+        for view, camera, gain in zip(views, cameras, corrections.gains(), strict=True)
+    }
+    text = json.dumps({"format_version": FORMAT_VERSION, "photos": photos}, default=np.ndarray.tolist)
+    with replacing(path) as file:
+        file.write(text.encode() + b"\n")
+
+
+def read_corrections(path: Path) -> dict[str, Correction]:
+    """By the photo's name. A run that learned none has no file."""
+    if not path.exists():
+        return {}
+    try:
+        document = json.loads(path.read_bytes())
+        if document["format_version"] > FORMAT_VERSION:
+            raise NsssError(f"{path} was written by a later nsss. Upgrade nsss to read it.")
+        return {name: _correction(entry) for name, entry in document["photos"].items()}
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise NsssError(
+            f"{path} is damaged ({type(error).__name__}: {error}). "
+            "`nsss fit --resume` writes it again; without it, the capture's own poses are used."
+        ) from None
+
+
+def refined(capture: Capture, corrections: dict[str, Correction]) -> Capture:
+    """The capture with the poses that the run found, and its photos brought to the model's exposure."""
+
+    def moved(view: View) -> View:
+        if (found := corrections.get(view.name)) is None:
+            return view
+        camera = replace(view.camera, rotation=found.rotation, translation=found.translation)
+        return replace(view, camera=camera, gain=tuple(found.gain.tolist()))
+
+    return replace(capture, views=[moved(view) for view in capture.views]) if corrections else capture
+
+
+def _correction(entry: dict[str, object]) -> Correction:
+    parts = [np.array(entry[name], float).reshape(shape) for name, shape in SHAPES.items()]
+    if not (all(np.isfinite(part).all() for part in parts) and parts[-1].min() > 0):
+        raise ValueError("it holds an impossible number")
+    return Correction(*parts)
