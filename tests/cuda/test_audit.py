@@ -9,6 +9,8 @@ from nsss.cuda.language import Floats, float32, register_array, thread_index
 from tests.cuda import audit
 
 KERNELS = audit.all_kernels()
+# `update_shard` also holds 60 sums, and a viewpoint that `update` reads from its parameters.
+REGISTERS = {"update": 168, "project_backward": 168, "update_shard": 224}
 
 
 @pytest.mark.parametrize("name", KERNELS)
@@ -21,7 +23,7 @@ def test_no_slow_instructions(name):
 def test_no_spills_and_room_for_many_warps(name, architecture):
     usage = audit.usage_of(KERNELS[name], architecture)
     assert usage.spilled_bytes == usage.stack_bytes == 0
-    assert usage.registers <= (168 if name in ("update", "project_backward") else 80)
+    assert usage.registers <= REGISTERS.get(name, 80)
     assert usage.shared_bytes <= 32 * 1024
 
 

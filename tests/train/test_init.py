@@ -4,7 +4,13 @@ import numpy as np
 import pytest
 
 import nsss
-from tests.train.runs import fit, psnr
+from tests import oracle
+from tests.train.runs import fit
+
+
+def loss(model, views):
+    """What training descends. Ten cautious steps move the PSNR by less than its rounding to 8 bits does."""
+    return sum(oracle.loss(nsss.render(model, view.camera), view.photo(), (0, 0, 0)) for view in views)
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +24,7 @@ def test_even_a_short_run_improves_a_model_of_any_layout(toy, finished, tmp_path
     finished.save(tmp_path / "start.ply", layout)
     start = nsss.load(tmp_path / "start.ply")
     better = fit(toy, init=tmp_path / "start.ply", steps=steps, components=None)
-    assert psnr(better, toy.train) > psnr(start, toy.train)
+    assert loss(better, toy.train) < loss(start, toy.train)
     assert better.settings.blur == start.settings.blur
 
 
