@@ -26,6 +26,7 @@ def pytest_addoption(parser):
     add("--device", choices=["cpu", "cuda"], default="cpu")
     add("--data", type=Path, action="append", help="A capture. Repeatable. Default: the built-in sample.")
     add("--opensplat", type=Path, help="OpenSplat's program. It reads COLMAP's binary models only.")
+    add("--pycolmap", action="store_true", help="Also time pycolmap's default pipeline, which is slow.")
     add("--toy", action="store_true", help="Tiny sizes, only to see that everything runs.")
     add("--emulate", action="store_true", help="Run the GPU's code on the CPU, at toy size and untimed.")
     add("--journal", type=Path, help="Append each figure to this file, as a line of JSON.")

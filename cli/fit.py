@@ -171,6 +171,8 @@ def _lead(
     metrics = json.loads(folder.metrics.read_bytes())
     click.echo(summary(metrics))
     click.echo(f"Trained in {metrics['train_seconds']:,.1f} s. The model is {folder.model}")
+    if folder.report.exists():
+        click.echo(f"Its report is {folder.report}")
 
 
 def _describe(plan: "Plan", output: Path, ranks: int) -> str:

@@ -8,8 +8,8 @@ import click
 
 from nsss.errors import NsssError
 
-from .shots import Move, capture_if_any, move_options, shot_of
-from .views import capture_of, view_options, views_of
+from .shots import Move, move_options, shot_of
+from .views import capture_if_any, capture_of, view_options, views_of
 
 if TYPE_CHECKING:
     import numpy as np

@@ -11,8 +11,7 @@ import click
 
 from nsss.errors import NsssError
 
-from .console import tell
-from .views import capture_of, views_of
+from .views import views_of
 
 if TYPE_CHECKING:
     from nsss.capture import Capture
@@ -83,16 +82,6 @@ class Move:
             raise click.UsageError(
                 "--seconds, --fps and --up are for a video. Add --orbit or --tour, or end -o in .mp4."
             )
-
-
-def capture_if_any(model: Path, data: Path | None, max_size: int | None) -> "Capture | None":
-    try:
-        return capture_of(model, data, max_size)
-    except NsssError as error:
-        if data:
-            raise
-        tell(f"Going by the model alone. {error}")
-        return None
 
 
 def shot_of(move: Move, mixture: "Mixture", capture: "Capture | None", split: str | None) -> "Shot":

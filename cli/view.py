@@ -11,13 +11,11 @@ from nsss.errors import NsssError
 from nsss.extras import require
 
 from .console import tell
-from .views import capture_of
+from .views import capture_if_any
 
 if TYPE_CHECKING:
-    from nsss.model import Mixture
     from nsss.train.fit import Progress
     from nsss.train.plan import Plan
-    from nsss.viewer.stage import Stage
 
 
 def address_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -66,6 +64,7 @@ def command(model: Path, data: Path | None, device: str, host: str, port: int | 
     from nsss.devices import choose_device
     from nsss.model import load
     from nsss.viewer.server import listen, serving, url_of
+    from nsss.viewer.stage import Stage
     from nsss.viewer.viewer import Viewer
 
     device = choose_device(device)
@@ -73,22 +72,11 @@ def command(model: Path, data: Path | None, device: str, host: str, port: int | 
         mixture = load(model)
         if not len(mixture):
             raise NsssError(f"{model} has no components, so there is nothing to show. Give another model.")
-        stage = _stage_for(mixture, model, data)
+        capture = capture_if_any(model, data, None)
+        stage = Stage.of_capture(capture) if capture else Stage.of_model(mixture)
         with serving(listener) as server, suppress(KeyboardInterrupt):
             viewer = Viewer(server, stage, device, model.resolve().name)
             viewer.show(mixture)
             click.echo(f"Open {url_of(listener)} to see {len(mixture):,} components. Ctrl-C ends it.")
             viewer.warm_up()
             viewer.run()
-
-
-def _stage_for(mixture: "Mixture", model: Path, data: Path | None) -> "Stage":
-    from nsss.viewer.stage import Stage
-
-    try:
-        return Stage.of_capture(capture_of(model, data, None))
-    except NsssError as error:
-        if data:
-            raise
-        tell(f"The viewer will show no photos. {error}")
-        return Stage.of_model(mixture)

@@ -1,4 +1,4 @@
-"""What `render` and `eval` share: which views of which capture a model is shown from."""
+"""What several commands share: which views of which capture a model is shown from."""
 
 import logging
 from collections.abc import Callable
@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nsss.errors import NsssError
+
+from .console import tell
 
 if TYPE_CHECKING:
     from nsss.capture import Capture, View
@@ -63,6 +65,16 @@ def capture_of(model: Path, data: Path | None, max_size: int | None) -> "Capture
     holdout = 8 if run.config.holdout is None else run.config.holdout
     capture = open_capture(data or run.data, holdout, run.config.max_size if max_size is None else max_size)
     return refined(capture, read_corrections(folder.corrections))
+
+
+def capture_if_any(model: Path, data: Path | None, max_size: int | None) -> "Capture | None":
+    try:
+        return capture_of(model, data, max_size)
+    except NsssError as error:
+        if data:
+            raise
+        tell(f"Going by the model alone. {error}")
+        return None
 
 
 def views_of(capture: "Capture", split: str | None) -> tuple[str, list["View"]]:

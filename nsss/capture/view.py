@@ -1,6 +1,5 @@
 """One posed photo, and the way from its file to the pixels that training reads."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from nsss.capture.listing import Role
 from nsss.capture.pictures import Turn, read_colour, read_ignored
 from nsss.capture.resampling import Picture, resized_mask, shrunk, undistorted
 from nsss.capture.wording import refusal
+from nsss.cores import thread_count
 from nsss.photo import Photo
 
 # Undistorting at this many times the final size loses no detail that survives the shrinking.
@@ -85,9 +85,5 @@ def _packed(picture: Picture, gain: tuple[float, ...] | None) -> Photo:
 def load_photos(views: Sequence[View]) -> list[Photo]:
     """Every view's photo, decoded on all cores."""
     largest = max((view.lens.width * view.lens.height for view in views), default=1)
-    with ThreadPoolExecutor(max(1, min(usable_cores(), PIXELS_IN_FLIGHT // largest))) as pool:
+    with ThreadPoolExecutor(thread_count(PIXELS_IN_FLIGHT // largest)) as pool:
         return list(pool.map(View.photo, views))
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

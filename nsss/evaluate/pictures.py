@@ -1,6 +1,5 @@
 """Save renders as PNG files or as a video, compressing each while the next is drawn."""
 
-import os
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -11,12 +10,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, PngImagePlugin
 
+from nsss.cores import thread_count
 from nsss.files.atomic import replacing
 
 # A picture's metadata, so that a render can be told from a photo, and a video's frame from a photo's view.
 RENDER = {"Software": "nsss"}
 FRAME = RENDER | {"Comment": "frame"}
-WORKERS = min(os.cpu_count() or 1, 16)
+WORKERS = thread_count(16)
 
 
 def is_render(path: Path, marks: dict[str, str] = RENDER) -> bool:

@@ -12,8 +12,8 @@ from PIL import Image
 from nsss.capture import pictures
 from nsss.capture.disk import folded
 from nsss.capture.lens import same_shape, spelled
-from nsss.capture.view import usable_cores
 from nsss.capture.wording import refusal
+from nsss.cores import thread_count
 from nsss.errors import NsssError
 from nsss.poses.exif import lens_of
 from nsss.poses.jpeg import without_metadata
@@ -34,7 +34,7 @@ def copy_photos(source: Source, capture: Path, on_progress: OnProgress) -> tuple
         formats = [*formats, "HEIF"]
     names = new_names([source.name_of(photo) for photo in source.photos])
     stills, unreadable = [], []
-    pool = ThreadPoolExecutor(min(usable_cores(), MAX_THREADS))
+    pool = ThreadPoolExecutor(thread_count(MAX_THREADS))
     with warnings.catch_warnings(action="ignore"):  # Pillow's, about damaged tags
         try:
             jobs = [

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nsss.capture.view import usable_cores
+from nsss.cores import thread_count
 from nsss.poses import mapping
 from nsss.poses.features import Features, find_features
 from nsss.poses.matching import MIN_MATCHES, verified_matches
@@ -67,7 +67,7 @@ def _match(features: list[Features]) -> Matches:
 
 def _in_parallel(step: str, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     results = []
-    with ThreadPoolExecutor(min(usable_cores(), MAX_THREADS)) as pool:
+    with ThreadPoolExecutor(thread_count(MAX_THREADS)) as pool:
         for result in pool.map(function, items):
             results.append(result)
             _say(progress=[step, len(results), len(items)])

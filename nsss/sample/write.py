@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from nsss.cores import thread_count
 from nsss.errors import NsssError
 from nsss.sample.folder import fill, holds_sample
 
@@ -37,7 +38,7 @@ def _capture_files(views: int, width: int, height: int) -> dict[str, bytes]:
     from nsss.sample.scene import Scene
 
     cameras = orbit(views, width, height)
-    with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(thread_count(MAX_THREADS)) as pool:
         scene = Scene.build(finest_detail(cameras[0]), pool)
         photos = list(pool.map(partial(photograph, scene), cameras))
         points = pool.submit(find_points, scene, cameras, photos)
