@@ -116,7 +116,7 @@ def zoom(paths, size, tables, plot):
 
 
 def corrections(paths, size, tables, plot):
-    variants = {name: nsss.Config(**switches) for name, switches in CORRECTIONS.items()}
+    variants = {name: nsss.Config(**switches) for name, switches in CORRECTIONS.items() if name != "both"}
     compare("Corrections on the captures as they are", variants, paths, size, tables)
 
 

@@ -14,7 +14,7 @@ from benchmarks.stopwatch import STAGES, Stopwatch
 from benchmarks.tables import duration, figure, percentage
 from benchmarks.workloads import take_steps
 from nsss.cpu import launch
-from nsss.train.schedule import recycling_rounds
+from nsss.train.schedule import MIN_CORRECTION_INTERVAL, recycling_rounds
 
 STEP = """A step
 Trained models at SH degree 3, without recycling. *Visible* is the share of the components in view.
@@ -45,6 +45,19 @@ def test_step(measure, workload, tables, step_seconds):
     tables.add(STEP, workload.label, {"step": duration(seconds)})
     if workload.case == workload.scene.scale.headline:
         tables.summarise(f"a step: {workload}", duration(seconds))
+
+
+def test_step_with_corrections(workload, tables):
+    """The two trainers take turns, so that a change in the machine's speed falls on both."""
+    trainers = workload.trainer(), workload.trainer(exposure=True, refine_poses=True)
+    seconds = [0.0, 0.0]
+    for turn in range(1 + MIN_CORRECTION_INTERVAL // len(workload.views)):
+        for which, trainer in enumerate(trainers):
+            started = time.perf_counter()
+            take_steps(trainer, workload.round_steps)
+            seconds[which] += (time.perf_counter() - started) * (turn > 0)
+    if not workload.scene.scale.sample:  # at toy size the clock says nothing
+        tables.add(STEP, workload.label, {"corrections add": percentage(seconds[1] / seconds[0] - 1)})
 
 
 def test_step_on_one_core(measure, workload, device, tables, step_seconds):

@@ -14,8 +14,10 @@ from benchmarks.processes import ROOT
 from nsss.capture import load_photos
 from nsss.devices import open_backend
 from nsss.photo import Photo
+from nsss.ranks.team import ALONE
 from nsss.sample import write_sample
 from nsss.train import start
+from nsss.train.corrections import Corrections, learns_corrections, shared
 from nsss.train.fit import LOSS_INTERVAL
 from nsss.train.normalising import thinned
 from nsss.train.presets import complete
@@ -147,9 +149,9 @@ class Workload:
     def __str__(self):
         return "{capture}, {components} components, {pixels}".format(**self.label)
 
-    def trainer(self):
+    def trainer(self, **settings):
         capture = self.scene.capture
-        config = steady_config(capture, self.scene.device, len(self.model))
+        config = replace(steady_config(capture, self.scene.device, len(self.model)), **settings)
         return steady_trainer(
             config, start.from_model(self.model, capture, config), self.cameras, self.photos
         )
@@ -164,6 +166,9 @@ def steady_trainer(config, beginning, cameras, photos):
     backend = open_backend(config.device)
     state = first_state(backend, *beginning, config.components)
     state.step = recycling_rounds(config).stop
+    if learns_corrections(config):
+        local = [state.frame.camera(camera) for camera in cameras]
+        state.corrections = shared(Corrections.none_yet(local, beginning[0].means), backend, ALONE)
     return Trainer(backend, config, state, cameras, photos)
 
 
