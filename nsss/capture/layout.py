@@ -57,7 +57,7 @@ def lacks_cameras(disk: Disk, path: Path) -> bool:
         folded(path.name).startswith("images") and _seems_posed(disk, path.parent)
     ):
         return False
-    below = {file.parent for file in disk.files_under(path)}
+    below = {*disk.readable_folders(path), *(file.parent for file in disk.files_under(path))}  # links too
     return not (_other_json_files(disk, path) or any(_seems_posed(disk, folder) for folder in below))
 
 

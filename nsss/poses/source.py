@@ -17,19 +17,11 @@ from nsss.poses.still import MAX_PHOTOS, MIN_PHOTOS
 HEIC_SUFFIXES = {".heic", ".heif", ".hif"}
 RAW_SUFFIXES = (UNREADABLE_SUFFIXES | {".orf", ".raf", ".rw2"}) - HEIC_SUFFIXES
 VIDEO_SUFFIXES = {
-    ".3gp",
-    ".avi",
-    ".m2ts",
-    ".m4v",
-    ".mkv",
-    ".mov",
-    ".mp4",
-    ".mpg",
-    ".mts",
-    ".ts",
-    ".webm",
-    ".wmv",
+    *(".3gp", ".m4v", ".mov", ".mp4"),
+    *(".m2ts", ".mpeg", ".mpg", ".mts", ".ts"),
+    *(".avi", ".mkv", ".webm", ".wmv"),
 }
+GIVE_MORE = "Give a folder with dozens of photos of one scene."
 
 
 @dataclass(frozen=True)
@@ -65,13 +57,10 @@ class Source:
 
 
 def is_bare(path: Path) -> bool:
-    """Whether `path` is a video, or a folder of photos or videos with no camera files."""
-    if not path.is_dir():
-        return path.is_file() and is_video(path)
-    disk, folder = Disk(), _absolute(path)
-    return lacks_cameras(disk, folder) and any(
-        _is_still(file) or is_video(file) for file in disk.files_under(folder)
-    )
+    """Whether `path` is a video, a photo, or a folder with no camera files."""
+    if path.is_dir():
+        return lacks_cameras(Disk(), _absolute(path))
+    return path.is_file() and (is_video(path) or _is_still(path))
 
 
 def is_video(path: Path) -> bool:
@@ -90,6 +79,8 @@ def find_source(path: str | os.PathLike[str]) -> Source:
         source = _in_folder(root)
     elif root.is_file() and is_video(root):
         source = Source(root, root.parent, [], [root], {}, [])
+    elif _is_still(root):
+        raise refusal(path, f"is one photo, and poses need at least {MIN_PHOTOS}. {GIVE_MORE}")
     else:
         kinds = ", ".join(sorted(VIDEO_SUFFIXES))
         raise refusal(path, f"is neither a folder nor a video ({kinds}). Give the photos' folder, unpacked.")
@@ -119,9 +110,7 @@ def _in_folder(root: Path) -> Source:
         return Source(root, folder, [], videos, {}, _left_out(photos + raw, "only the video is used"))
     if len(photos) < MIN_PHOTOS:
         found = f"only {len(photos)} photo{'s' * (len(photos) > 1)}" if photos else "no photos and no video"
-        cure = (
-            "Convert the raw files to JPEG." if raw else "Give a folder with dozens of photos of one scene."
-        )
+        cure = "Convert the raw files to JPEG." if raw else GIVE_MORE
         raise refusal(root, f"holds {found}, and poses need at least {MIN_PHOTOS} photos. {cure}")
     if len(photos) > MAX_PHOTOS:
         raise refusal(

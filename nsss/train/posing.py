@@ -2,18 +2,21 @@
 
 import json
 import logging
+import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from nsss.capture.wording import first_few, refusal
 from nsss.errors import NsssError
 from nsss.poses.finding import Placement, write_capture
 from nsss.poses.source import Source
-from nsss.poses.staging import staged, workshop_beside
+from nsss.poses.staging import FILE_BROWSER_CACHES, staged, workshop_beside
 from nsss.poses.still import OnProgress
 from nsss.train.run_folder import RunFolder, free_or_latest
 
-RECORD = "source.json"  # in the capture: which files it was made of
+RECORD = "source.json"  # in the capture: what it was made of, and which files nsss wrote
 
 
 def default_folder_for(source: Source, *, resume: bool) -> Path:
@@ -21,7 +24,7 @@ def default_folder_for(source: Source, *, resume: bool) -> Path:
     root, fingerprint = source.root.resolve(), source.fingerprint()
 
     def last_used(run: RunFolder) -> int | None:
-        if _fingerprint_in(run) != fingerprint:
+        if _recorded(run, "fingerprint") != fingerprint:
             was_killed_early = workshop_beside(run.capture).exists() and not (
                 run.files() or run.capture.exists()
             )
@@ -38,21 +41,19 @@ def pose_in_run(
     fingerprint = source.fingerprint()
     with run.claimed():
         run.check_usable(source, resume=resume, overwrite=overwrite)
-        earlier = _fingerprint_in(run)
+        earlier = _recorded(run, "fingerprint")
         if earlier == fingerprint:
             logging.getLogger(__name__).info("Using the poses in %s", run.capture)
             return None
-        if run.capture.exists() and (earlier is None or source.root.is_relative_to(run.capture.absolute())):
-            raise NsssError(
-                f"{run.capture} is where the poses would go. Rename it, or give -o another folder."
-            )
         if (earlier or run.files()) and not overwrite:
             raise NsssError(
                 f"{run.path} was started from other photos than those now in {source.root}. "
                 "Give -o another folder, or replace the run with --overwrite."
             )
+        _check_replaceable(run, source)
 
         def make_way() -> None:
+            _check_replaceable(run, source)  # minutes have passed
             for path in run.files():
                 path.unlink()
             if earlier:
@@ -60,11 +61,33 @@ def pose_in_run(
 
         with staged(run.capture, make_way) as draft:
             placement = write_capture(source, draft, None, on_progress)
-            (draft / RECORD).write_text(json.dumps({"fingerprint": fingerprint}), encoding="utf-8")
+            record = {"fingerprint": fingerprint, "files": sorted(_files_in(draft))}
+            (draft / RECORD).write_text(json.dumps(record), encoding="utf-8")
         return placement
 
 
-def _fingerprint_in(run: RunFolder) -> str | None:
+def _check_replaceable(run: RunFolder, source: Source) -> None:
+    """Only what nsss wrote may be deleted, and only if the new capture is not made of it."""
+    if not os.path.lexists(run.capture):
+        return
+    problem, written = "is where the poses would go", _recorded(run, "files")
+    if written and not run.capture.is_symlink():
+        if added := sorted(_files_in(run.capture) - set(written)):
+            problem += f", and holds files that nsss did not write ({first_few(added)})"
+        elif any(photo.resolve().is_relative_to(run.capture.resolve()) for photo in source.photos):
+            problem += ", and holds the photos themselves"
+        else:
+            return
+    raise refusal(run.capture, f"{problem}. Rename it, or give -o another folder.")
+
+
+def _files_in(capture: Path) -> set[str]:
+    files = (path for path in capture.rglob("*") if not path.is_dir())
+    names = {path.relative_to(capture).as_posix() for path in files if path.name not in FILE_BROWSER_CACHES}
+    return names - {RECORD}
+
+
+def _recorded(run: RunFolder, key: str) -> Any:
     with suppress(OSError, ValueError, LookupError, TypeError):
-        return json.loads((run.capture / RECORD).read_bytes())["fingerprint"]
+        return json.loads((run.capture / RECORD).read_bytes())[key]
     return None

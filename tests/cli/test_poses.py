@@ -13,8 +13,12 @@ from PIL import Image
 import nsss
 from nsss.capture.projection import import_pycolmap
 from nsss.cuda import availability
+from nsss.errors import NsssError
 from nsss.poses import finding
+from nsss.poses.source import find_source
 from nsss.poses.staging import staged
+from nsss.train.posing import pose_in_run
+from nsss.train.run_folder import RunFolder
 from tests.cli.commands import QUICK, refusal, start, succeed
 from tests.poses import scenes
 from tests.poses.test_photos import tags
@@ -113,7 +117,10 @@ def test_unrelated_photos_are_refused_with_advice():
     [
         ("poses empty -o data", "empty: holds no photos and no video"),
         ("poses absent -o data", "absent: no such folder or file"),
-        ("poses walk/0.png -o data", "0.png: is neither a folder nor a video"),
+        ("fit empty", "empty: holds no photos and no video"),
+        ("poses walk/0.png -o data", "0.png: is one photo"),
+        ("fit walk/0.png", "0.png: is one photo"),
+        ("poses mine/capture/notes.txt -o data", "notes.txt: is neither a folder nor a video"),
         ("poses corrupt.mp4 -o deep/down/data", "corrupt.mp4: cannot be read as a video"),
         ("poses corrupt.mp4 -o data --frames 2", "--frames"),
         ("poses walk -o data --frames 20", "--frames is for a video"),
@@ -177,6 +184,35 @@ def test_a_signal_leaves_no_capture_and_no_process(name):
             process.returncode == 128 + number and "Nothing was written" in said and "Traceback" not in said
         )
         assert everything() == before and not worker.is_running()
+
+
+def test_overwrite_deletes_nothing_that_nsss_did_not_write(photos, monkeypatch):
+    monkeypatch.setattr(finding, "solve", lambda *_: [[0, 1, 2]])
+    run = RunFolder(Path("run"))
+
+    def pose(source, on_progress=lambda *_: None):
+        return pose_in_run(find_source(source), run, on_progress, resume=False, overwrite=True)
+
+    pose(photos)
+    Path("run/model.ply").touch()
+    Path("link").symlink_to("run/capture/images")
+    with pytest.raises(NsssError, match="holds the photos themselves"):
+        pose("link")
+
+    scenes.write_photos(photos, 5)
+    mine = Path("run/capture/images/mine.png")
+    with pytest.raises(NsssError, match=r"did not write \(images/mine.png\)"):
+        pose(photos, lambda *_: mine.touch())  # while the poses are being found
+    assert mine.exists() and Path("run/model.ply").exists()
+
+    mine.rename("run/capture/.DS_Store")
+    run.capture.rename("elsewhere")
+    run.capture.symlink_to("../elsewhere")
+    with pytest.raises(NsssError, match="is where the poses would go"):
+        pose(photos)
+    run.capture.unlink()
+    Path("elsewhere").rename(run.capture)
+    assert str(pose(photos)) == "3 of 5 photos placed" and run.files() == []
 
 
 def test_fit_finds_poses_once_and_keeps_them_in_the_run(photos, monkeypatch):

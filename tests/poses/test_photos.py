@@ -171,6 +171,14 @@ def test_photos_with_any_sign_of_camera_files_are_not_bare(tmp_path, name):
     assert not is_bare(touch(tmp_path, name))
 
 
+@pytest.mark.parametrize("link", ["colmap", "colmap/sparse"])
+def test_a_model_behind_a_link_counts_too(tmp_path, link):
+    touch(tmp_path, "scan/images/a.jpg", "elsewhere/colmap/sparse/0/cameras.bin")
+    (tmp_path / "scan" / link).parent.mkdir(exist_ok=True)
+    (tmp_path / "scan" / link).symlink_to(tmp_path / "elsewhere" / link)
+    assert not is_bare(tmp_path / "scan")
+
+
 @pytest.mark.parametrize(("name", "extra"), [("a.heic", "heic"), ("a.mov", "video")])
 def test_a_missing_extra_is_named(tmp_path, monkeypatch, name, extra):
     monkeypatch.setattr("nsss.extras.find_spec", lambda _: None)
