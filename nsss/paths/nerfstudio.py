@@ -14,10 +14,10 @@ from nsss.camera import Camera
 from nsss.errors import NsssError
 from nsss.limits import MAX_COORDINATE
 from nsss.paths.framing import Framing, posed, poses_of, sampled
-from nsss.paths.shot import FPS, MAX_FPS, MAX_FRAMES, MIN_FPS, Shot, centred, nearest_rotations
+from nsss.paths.matrices import OPENGL_TO_COLMAP, rigid_parts
+from nsss.paths.shot import FPS, MAX_FPS, MAX_FRAMES, MIN_FPS, Shot, centred
 
 MAX_BYTES, MAX_SIDE = 100_000_000, 16_384
-OPENGL_TO_COLMAP = np.array([1.0, -1.0, -1.0])
 OLD_APPLIED_TRANSFORM = [[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, -1, 0]]  # from before nerfstudio recorded it
 
 
@@ -116,21 +116,10 @@ def _number(place: object, owner: dict[str, Any], key: str, least: float, most: 
 
 
 def _rigid(place: object, owner: dict[str, Any], key: str) -> tuple[np.ndarray, np.ndarray]:
-    """A matrix's rotation and translation. Blender folds a scale into it, which changes no picture."""
     try:
-        matrix = np.array(owner.get(key), np.float64)
-    except (ValueError, TypeError, OverflowError):
-        matrix = np.empty(0)
-    if matrix.shape not in [(16,), (12,), (4, 4), (3, 4)] or not (np.abs(matrix) <= MAX_COORDINATE).all():
-        raise _unexpected(place, owner, key, "4×4 finite numbers")
-    matrix = matrix.reshape(-1, 4)
-    if np.abs(matrix[3:, :3]).sum() > 1e-4:
-        raise _unexpected(place, owner, key, "a matrix written row by row, ending in 0 0 0 1")
-    axes = matrix[:3, :3] / np.linalg.norm(matrix[:3, :3], axis=0).clip(1e-100)
-    rotation = nearest_rotations(axes)
-    if np.abs(rotation - axes).max() > 0.02:
-        raise _unexpected(place, owner, key, "axes that are at right angles and not mirrored")
-    return rotation, matrix[:3, 3]
+        return rigid_parts(owner.get(key))
+    except ValueError as expected:
+        raise _unexpected(place, owner, key, str(expected)) from None
 
 
 def _unexpected(place: object, owner: dict[str, Any], key: str, expected: str) -> NsssError:
