@@ -1,6 +1,5 @@
 """`nsss export`: a model in another program's format."""
 
-import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,9 +11,9 @@ import click
 from nsss.errors import NsssError
 
 from .console import tell
+from .views import capture_if_any
 
 if TYPE_CHECKING:
-    from nsss.capture import Capture
     from nsss.export.outcome import Quality
     from nsss.train.fit import Progress
 
@@ -81,7 +80,7 @@ def command(
     from nsss.model import load
 
     _check_output(output, find_model(model), format_of(output, options["format"]), overwrite)
-    mixture, capture = load(model), _capture(model, data, max_size)
+    mixture, capture = load(model), capture_if_any(model, data, max_size)
     with _progress() as on_step:
         exported = export_model(mixture, output, capture, on_step=on_step, **options)
     for note in exported.notes:
@@ -113,23 +112,6 @@ def _has_the_authors_layout(path: Path) -> bool:
         return read_model_file(path).layout == "sss"
     except NsssError:
         return False
-
-
-def _capture(model: Path, data: Path | None, max_size: int | None) -> "Capture | None":
-    from nsss.files.model_file import MODEL_NAME, find_model
-
-    file = find_model(model)
-    if data is None and not (file.name == MODEL_NAME and file.with_name("config.toml").exists()):
-        return None
-    from .views import capture_of
-
-    try:
-        return capture_of(model, data, max_size)
-    except NsssError as error:
-        if data:
-            raise
-        logging.getLogger("nsss").warning("%s Until then, the model's own renders stand in.", error)
-        return None
 
 
 @contextmanager

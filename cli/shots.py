@@ -96,17 +96,17 @@ def shot_of(move: Move, mixture: "Mixture", capture: "Capture | None", split: st
 def _planned(move: Move, mixture: "Mixture", capture: "Capture | None", split: str | None) -> "Shot":
     import numpy as np
 
-    from nsss.paths.framing import frame_cameras, frame_points, solid_points
+    from nsss.paths.framing import solid_points
     from nsss.paths.orbit import orbit_capture, orbit_model
 
     points = solid_points(mixture.origin, mixture.means, mixture.opacities)
-    cameras = [view.camera for view in views_of(capture, split or "all")[1]] if capture else []
-    framing = frame_cameras(cameras, points) if cameras else frame_points(points)
+    cameras = [view.camera for view in views_of(capture, split or "all")[1]] if capture else mixture.cameras
+    framing = mixture.framing(cameras)
     if move.up:
         framing = replace(framing, up=np.eye(3)["xyz".index(move.up[-1])] * (-1 if "-" in move.up else 1))
     if not cameras:
         return orbit_model(points, framing)
-    if move.orbit:
+    if move.orbit or not capture:
         return orbit_capture(cameras, points, framing)
     from nsss.paths.tour import tour  # SciPy's graphs are slow to import
 

@@ -9,10 +9,11 @@ import click
 
 from nsss.errors import NsssError
 
-from .console import tell
-
 if TYPE_CHECKING:
     from nsss.capture import Capture, View
+    from nsss.train.config_file import ConfigFile
+
+ONLY_FOR_TRAINING = ("no-points", "bad-points")  # kinds of a capture's warnings
 
 _OPTIONS = [
     click.argument("model", type=click.Path(path_type=Path)),
@@ -38,12 +39,15 @@ def view_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def open_capture(data: Path, holdout: int = 8, max_size: int | None = None) -> "Capture":
+def open_capture(
+    data: Path, holdout: int = 8, max_size: int | None = None, *, for_training: bool = True
+) -> "Capture":
     from nsss.capture import read_capture
 
     capture = read_capture(data, holdout=holdout, max_size=max_size)
     for warning in capture.warnings:
-        logging.getLogger("nsss").warning("%s", warning)
+        if for_training or warning.kind not in ONLY_FOR_TRAINING:
+            logging.getLogger("nsss").warning("%s", warning)
     return capture
 
 
@@ -52,29 +56,40 @@ def capture_of(model: Path, data: Path | None, max_size: int | None) -> "Capture
     from nsss.train.corrections_file import read_corrections, refined
     from nsss.train.run_folder import RunFolder
 
-    folder = RunFolder.of_model(model)
-    run = folder.remembered() if model in (folder.path, folder.model) else None
+    folder, run = RunFolder.of_model(model), _run_of(model)
     if run is None or run.data is None:
         if data is None:
             raise NsssError(f"{model} belongs to no run, so its capture is unknown. Name it with --data.")
-        return open_capture(data, max_size=max_size)
+        return open_capture(data, max_size=max_size, for_training=False)
     if data is None and not run.data.exists():
         raise NsssError(f"{model} was trained on {run.data}, which is gone. Name its new place with --data.")
     if not folder.metrics.exists():
         logging.getLogger("nsss").warning("The run in %s has not finished.", folder.path)
     holdout = 8 if run.config.holdout is None else run.config.holdout
-    capture = open_capture(data or run.data, holdout, run.config.max_size if max_size is None else max_size)
+    max_size = run.config.max_size if max_size is None else max_size
+    capture = open_capture(data or run.data, holdout, max_size, for_training=False)
     return refined(capture, read_corrections(folder.corrections))
 
 
 def capture_if_any(model: Path, data: Path | None, max_size: int | None) -> "Capture | None":
+    """A lone model has none. A run's that cannot be read is worth a warning."""
     try:
-        return capture_of(model, data, max_size)
+        return capture_of(model, data, max_size) if data or _run_of(model) else None
     except NsssError as error:
         if data:
             raise
-        tell(f"Going by the model alone. {error}")
+        logging.getLogger("nsss").warning("Going by the model alone. %s", error)
         return None
+
+
+def _run_of(model: Path) -> "ConfigFile | None":
+    from nsss.files.model_file import MODEL_NAME
+
+    if not (model.is_dir() or model.name == MODEL_NAME):
+        return None
+    from nsss.train.run_folder import RunFolder  # slow to import
+
+    return RunFolder.of_model(model).remembered()
 
 
 def views_of(capture: "Capture", split: str | None) -> tuple[str, list["View"]]:

@@ -2,14 +2,17 @@
 
 import logging
 import os
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from nsss.camera import Camera
 from nsss.files.layouts import Format
 from nsss.files.model_file import read_model_file, subset
 from nsss.files.saving import write_model_file
 from nsss.parameters import Array, Parameters, RenderSettings, on_host
+from nsss.paths.framing import Framing, frame_cameras, frame_points, solid_points
 
 
 @dataclass(eq=False)
@@ -21,6 +24,7 @@ class Mixture(Parameters):
 
     settings: RenderSettings = field(default_factory=RenderSettings)
     origin: np.ndarray = field(default_factory=lambda: np.zeros(3))  # (3,) float64
+    cameras: Sequence[Camera] = field(default=(), repr=False)  # that it was trained from; a file keeps a few
 
     def subset(self, rows: Array) -> "Mixture":
         """The components that a mask or an array of indices picks."""
@@ -28,12 +32,19 @@ class Mixture(Parameters):
 
     def on_host(self) -> "Mixture":
         """With NumPy's arrays."""
-        arrays = {name: on_host(array) for name, array in self.arrays().items()}
-        return Mixture(**arrays, settings=self.settings, origin=self.origin)
+        arrays: dict[str, Array] = {name: on_host(array) for name, array in self.arrays().items()}
+        return replace(self, **arrays)
+
+    def framing(self, cameras: Sequence[Camera] = ()) -> Framing:
+        """Its subject and which way is up: by these cameras, or else its own, or else a guess."""
+        means, opacities = on_host(self.means), on_host(self.opacities)
+        if cameras := cameras or self.cameras:
+            return frame_cameras(cameras, solid_points(self.origin, means, opacities))
+        return frame_points(self.origin + means, opacities)
 
     def save(self, path: str | os.PathLike[str], format: Format = "nsss") -> list[str]:
         """Write the model as it is. Returns a sentence for each thing that a foreign format cannot hold."""
-        return write_model_file(path, self, self.settings, self.origin, format).losses
+        return write_model_file(path, self, self.settings, self.origin, format, self.cameras).losses
 
 
 def load(path: str | os.PathLike[str]) -> Mixture:
@@ -41,4 +52,6 @@ def load(path: str | os.PathLike[str]) -> Mixture:
     file = read_model_file(path)
     for warning in file.warnings:
         logging.getLogger(__name__).warning(warning)
-    return Mixture(**file.parameters.arrays(), settings=file.settings, origin=file.origin)
+    return Mixture(
+        **file.parameters.arrays(), settings=file.settings, origin=file.origin, cameras=file.cameras
+    )

@@ -25,7 +25,6 @@ from nsss.files.layouts import Format
 from nsss.files.saving import Saved
 from nsss.model import Mixture, load
 from nsss.parameters import MAX_LOG_NU
-from nsss.paths.framing import frame_cameras, frame_points, solid_points
 from nsss.train.fit import Progress
 
 CHECKED_PHOTOS = 3
@@ -47,12 +46,9 @@ class Conversion:
 
     def stand_upright(self) -> None:
         reference, model = self.reference, self.result
-        if reference.train:
-            points = solid_points(model.origin, model.means, model.opacities)
-            framing = frame_cameras([view.camera for view in reference.train], points)
-        else:
-            framing = frame_points(model.origin + model.means, model.opacities)
-        placement = Placement.upright(framing)
+        cameras = [view.camera for view in reference.train] or model.cameras
+        framing = model.framing(cameras)
+        placement = Placement.upright(framing, cameras)
         train, test = (
             [replace(view, camera=placement.camera(view.camera)) for view in views]
             for views in (reference.train, reference.test)
@@ -63,7 +59,7 @@ class Conversion:
         self.notes.append(
             f"The model stands upright: the point {as_text(centre)} is at the origin, and "
             f"{as_text(framing.up.round(6) + 0.0)} is up"
-            + ("." if train else ", which without the capture is a guess.")
+            + ("." if cameras else ", which without the capture is a guess.")
         )
 
     def crop(self, box: Box) -> None:

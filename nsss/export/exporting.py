@@ -68,7 +68,8 @@ def export_model(
 
     def write(result: Mixture) -> Saved:
         path.parent.mkdir(parents=True, exist_ok=True)
-        return write_model_file(path, with_degree(result, degree), result.settings, result.origin, format)
+        result = with_degree(result, degree)
+        return write_model_file(path, result, result.settings, result.origin, format, result.cameras)
 
     if not (converts or upright or box or drop_unseen or score):
         saved = write(model)

@@ -102,4 +102,4 @@ def fitted(
 
     model = trainer.model().on_host()
     means = model.means + (model.origin - start.origin)
-    return replace(model, means=means.astype(np.float32), settings=drawn, origin=start.origin)
+    return replace(start, **model.arrays() | {"means": means.astype(np.float32)})

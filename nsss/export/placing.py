@@ -1,5 +1,6 @@
 """Moving a model rigidly, with its orientations and its view-dependent colour."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from nsss.autodiff.harmonics import basis
 from nsss.camera import Camera
 from nsss.model import Mixture
-from nsss.paths.framing import PLY_UP, Framing, unit
+from nsss.paths.framing import PLY_UP, Framing, front_camera, unit
 from nsss.primitives import Vec3
 
 
@@ -25,9 +26,17 @@ class Placement:
     centre: np.ndarray
 
     @classmethod
-    def upright(cls, framing: Framing) -> "Placement":
-        """The least turn that points up along −y, as in a PLY file. The .spz writer turns that to +y."""
-        return cls(Rotation.align_vectors([PLY_UP], [framing.up])[0].as_matrix(), framing.centre)
+    def upright(cls, framing: Framing, cameras: Sequence[Camera] = ()) -> "Placement":
+        """Up goes along −y, as in a PLY file. The photographed side, if known, faces −z, where viewers start.
+
+        The .spz writer turns those to +y and +z.
+        """
+        if cameras:
+            forward = front_camera(cameras, framing).rotation[2]
+            turn = Rotation.align_vectors([PLY_UP, (0, 0, 1)], [framing.up, forward], [np.inf, 1])[0]
+        else:
+            turn = Rotation.align_vectors([PLY_UP], [framing.up])[0]
+        return cls(turn.as_matrix(), framing.centre)
 
     def camera(self, camera: Camera) -> Camera:
         translation = camera.translation + camera.rotation @ self.centre
@@ -44,6 +53,7 @@ class Placement:
             quaternions=quaternions.astype(np.float32) @ product.T,
             harmonics=self._mixing(model.harmonics.shape[1]) @ model.harmonics,
             origin=np.zeros(3),
+            cameras=[self.camera(camera) for camera in model.cameras],
         )
 
     def _mixing(self, terms: int) -> np.ndarray:

@@ -7,8 +7,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from nsss.camera import Camera
 from nsss.errors import NsssError
 from nsss.files import layouts
+from nsss.files.cameras import cameras_in
 from nsss.files.comments import FORMAT_VERSION, from_comments, newer_version
 from nsss.files.layouts import ASSUMED_SETTINGS, Format, Layout
 from nsss.files.ply import read_ply
@@ -49,6 +51,7 @@ class ModelFile:
     settings: RenderSettings
     origin: np.ndarray  # (3,) float64
     warnings: tuple[str, ...]
+    cameras: tuple[Camera, ...] = ()
 
 
 def find_model(path: str | os.PathLike[str]) -> Path:
@@ -111,6 +114,7 @@ def _open_ply(path: Path) -> ModelFile:
     layout, sh_degree, warnings = _check_columns(path, ply.vertices.dtype)
     try:
         stated = from_comments(ply.comments)
+        cameras = cameras_in(ply.comments, stated[1]) if stated and layout == "nsss" else ()
     except ValueError as error:
         raise NsssError(f"{path} is damaged: {error}. {COPY_AGAIN}") from None
     settings, origin = stated or (ASSUMED_SETTINGS[layout], np.zeros(3))
@@ -124,7 +128,7 @@ def _open_ply(path: Path) -> ModelFile:
 
     with np.errstate(all="ignore"):  # whatever overflows is found later
         parameters, centre = layouts.from_vertices(ply.vertices, layout, sh_degree)
-    return ModelFile(path, layout, parameters, settings, origin + centre, tuple(warnings))
+    return ModelFile(path, layout, parameters, settings, origin + centre, tuple(warnings), cameras)
 
 
 def _check_columns(path: Path, columns: np.dtype) -> tuple[Layout, int, list[str]]:

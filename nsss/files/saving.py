@@ -1,14 +1,17 @@
 """Saving a model in any format, and saying what the format cannot hold."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import get_args
 
 import numpy as np
 
+from nsss.camera import Camera
 from nsss.errors import NsssError
 from nsss.files import layouts, spz
+from nsss.files.cameras import camera_comments
 from nsss.files.comments import as_text, to_comments
 from nsss.files.layouts import ASSUMED_SETTINGS, Format
 from nsss.files.model_file import SUFFIXES, finite_rows, names_a_model, not_finite, other_format, subset
@@ -44,6 +47,7 @@ def write_model_file(
     settings: RenderSettings,
     origin: np.ndarray,
     format: Format,
+    cameras: Sequence[Camera] = (),
 ) -> Saved:
     check_name(Path(path), format)
     with np.errstate(over="ignore"):
@@ -53,7 +57,7 @@ def write_model_file(
     if not (finite := finite_rows(parameters)).all():
         raise NsssError(f"{path} was not written: the model has {not_finite(finite)}. Remove them first.")
     try:
-        comments = to_comments(settings, origin)
+        comments = to_comments(settings, origin) + camera_comments(cameras, origin)
     except ValueError as error:
         raise NsssError(f"{path} was not written: the model's {error}.") from None
     if format == "nsss":

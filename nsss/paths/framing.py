@@ -15,6 +15,7 @@ PLY_UP = (0.0, -1.0, 0.0)
 TILTED_UP = (0.0, -0.9, -0.436)  # in the frame of a first photo that looks down a little, as most do
 SAMPLED_CAMERAS, SAMPLED_POINTS = 200, 10_000
 ROLL = 0.1  # radians: a hand-held camera is level to about this
+ELEVATION = 0.35  # radians, about: a subject looks best from a little above
 ALIGNED = 0.85  # the length of a mean of unit vectors that all point one way
 
 
@@ -89,6 +90,15 @@ def frame_points(points: np.ndarray, weights: np.ndarray | None = None) -> Frami
     if up is None or not (up @ TILTED_UP > 0.82 or up[2] > 0.99):
         up = np.array(PLY_UP)
     return Framing(centre, up, radius or 1.0)
+
+
+def front_camera(cameras: Sequence[Camera], framing: Framing) -> Camera:
+    """The one that faces the subject best, from the usual side and distance, and a little above."""
+    positions, rotations = poses_of(cameras)
+    misses = np.linalg.norm((positions - framing.centre) / framing.radius + rotations[:, 2], axis=1)
+    tilts = np.abs(rotations[:, 2] @ framing.up + ELEVATION)
+    headings = rotations[:, 2] @ framing.level[:2].T
+    return cameras[int(np.argmin(misses + tilts - 2 * headings @ headings.mean(axis=0)))]
 
 
 def solid_points(origin: np.ndarray, means: np.ndarray, opacities: np.ndarray) -> np.ndarray:

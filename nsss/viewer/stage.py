@@ -14,11 +14,10 @@ from scipy.spatial.transform import Rotation
 from nsss.camera import Camera
 from nsss.capture import Capture, View
 from nsss.model import Mixture
-from nsss.paths.framing import Framing, frame_cameras, frame_points, look_at, posed, poses_of, unit
+from nsss.paths.framing import ELEVATION, Framing, frame_cameras, front_camera, look_at, posed, unit
 
 RADIUS = 4.0  # the framing's, in the browser: the keys move two units a second
-LENS = Camera(4, 3, 3.0, 3.0, 2.0, 1.5)  # for a model without a capture
-ELEVATION = 0.35  # radians, about: a subject looks best from a little above
+LENS = Camera(4, 3, 3.0, 3.0, 2.0, 1.5)  # for a model without cameras
 MAX_SIDE = 16_384  # of a browser's canvas
 MAX_NEAR, USUAL_NEAR = 0.25, 0.03  # in radii
 
@@ -63,17 +62,15 @@ class Stage:
 
     @classmethod
     def of_capture(cls, capture: Capture) -> "Stage":
-        """It opens at the training view that faces the subject best, from the usual distance."""
         cameras = [view.camera for view in capture.train]
         framing = frame_cameras(cameras, capture.points)
-        positions, rotations = poses_of(cameras)
-        misses = np.linalg.norm((positions - framing.centre) / framing.radius + rotations[:, 2], axis=1)
-        tilts = np.abs(rotations[:, 2] @ framing.up + ELEVATION)
-        return cls(framing, cameras[np.argmin(misses + tilts)], capture.views, frozenset(capture.test))
+        return cls(framing, front_camera(cameras, framing), capture.views, frozenset(capture.test))
 
     @classmethod
     def of_model(cls, model: Mixture) -> "Stage":
-        framing = frame_points(model.origin + model.means, model.opacities)
+        framing = model.framing()
+        if model.cameras:
+            return cls(framing, front_camera(model.cameras, framing))
         position = framing.centre + framing.radius * beside(framing.up)
         return cls(framing, look_at(LENS, position, framing.centre, framing.up))
 

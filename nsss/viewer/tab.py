@@ -67,9 +67,7 @@ class Tab:
         if stage.views:
             self._add_photo_controls()
         else:
-            self._up = gui.add_dropdown(
-                "Up", ["Guessed", *AXES], hint="Without its capture, a model does not say."
-            )
+            self._up = gui.add_dropdown("Up", ["Automatic", *AXES], hint="If the model lies on its side.")
             self._up.on_update(self._stand_up)
         for source in (client.camera, self._channel, self._scoops):
             source.on_update(self._changed)

@@ -130,3 +130,13 @@ def test_a_crop_is_six_numbers(run):
     assert "six numbers" in refusal(*line, "big")
     succeed(*line, "-9,-9,-inf,-4.8,9,inf")
     assert np.array_equal(load(run / "a.ply").means, counting_mixture().means[:2])
+
+
+def test_a_corrected_run_is_fitted_from_its_own_poses_and_exposures(trained, tmp_path):
+    run, options = tmp_path / "run", ("--steps", 100, "--components", 400, "--holdout", 0, "--device", "cpu")
+    succeed("fit", trained / "data", "-o", run, *options, "--exposure", "--refine-poses")
+    line = "export", run, "-o", tmp_path / "a.ply", "--steps", 2, "--upright", "--overwrite"
+    words = f"training photos: {json.loads((run / 'metrics.json').read_bytes())['psnr']:.2f} dB before"
+    assert words in succeed(*line).stdout
+    (run / "corrections.json").unlink()
+    assert words not in succeed(*line).stdout

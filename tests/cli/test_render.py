@@ -107,14 +107,35 @@ def test_a_path_keeps_its_length_at_another_rate_and_size():
 
 
 def test_a_lone_model_is_orbited_and_up_turns_it_over():
-    shutil.copy("run/model.ply", "lone.ply")
-    assert "model alone" in succeed("render", "lone.ply", "-o", "film.mp4", *SHORT, "--max-size", 64).stderr
+    replace(nsss.load("run"), cameras=()).save("lone.ply")
+    succeed("render", "lone.ply", "-o", "film.mp4", *SHORT, "--max-size", 64)
     assert frames_in("film.mp4").shape == (4, 36, 64, 3)
     for up in ("y", "-y"):
         succeed("render", "lone.ply", "-o", f"up{up}", "--orbit", "--up", up, *SHORT, "--max-size", 64)
     assert frames_in("upy").mean() > 20
     np.testing.assert_allclose(frames_in("upy")[0], frames_in("up-y")[2, ::-1, ::-1], atol=2)
     assert "--data" in refusal("render", "lone.ply", "-o", "film.mp4", "--tour")
+
+
+def test_a_model_with_its_cameras_is_orbited_as_its_run_is():
+    cameras = [view.camera for view in nsss.read_capture("data", max_size=24).train]
+    replace(nsss.load("run"), cameras=cameras).save("lone.ply")
+    succeed("render", "lone.ply", "-o", "lone", "--orbit", *SHORT)
+    succeed("render", "run", "-o", "own", "--orbit", "--split", "train", *SHORT)
+    np.testing.assert_allclose(frames_in("lone"), frames_in("own"), atol=2)
+
+
+def test_a_run_whose_capture_is_gone_is_orbited_with_a_warning():
+    shutil.rmtree("data")
+    assert "model alone" in succeed("render", "run", "-o", "out", "--orbit", *SHORT, "--max-size", 8).stderr
+
+
+def test_warnings_about_training_are_left_to_fit():
+    Path("data/sparse/0/points3D.txt").write_text("")
+    Path("data/images/b.png").unlink()
+    warnings = succeed("render", "run", "-o", "out").stderr
+    assert "b.png" in warnings and "training" not in warnings
+    assert "training starts" in succeed("fit", "data", "-o", "other", *QUICK).stderr
 
 
 def test_a_shorter_render_removes_its_own_stale_frames_and_nothing_else():

@@ -48,8 +48,9 @@ def viewing(*arguments):
     assert process.returncode == 0 and not output and b"Traceback" not in errors
 
 
-def test_a_gaussian_file_opens_without_a_capture(tmp_path):
-    MODEL.save(path := tmp_path / "scene.ply", "3dgs")
+@pytest.mark.parametrize(("name", "format"), [("a.ply", "3dgs"), ("a.spz", "spz"), ("a.splat", "splat")])
+def test_a_gaussian_file_opens_without_a_capture(tmp_path, name, format):
+    MODEL.save(path := tmp_path / name, format)
     model = nsss.load(path)
     with viewing(path) as url, Page(url, SIZE) as page:
         page.shows(Painter(model)(first_camera(Stage.of_model(model))))

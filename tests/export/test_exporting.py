@@ -10,8 +10,9 @@ from nsss.errors import NsssError
 from nsss.export.exporting import export_model
 from nsss.export.targets import mean_psnrs, rendered
 from nsss.files.model_file import read_model_file
-from nsss.paths.framing import frame_cameras
+from nsss.paths.framing import frame_cameras, poses_of
 from tests.files.models import UTM, plain_gaussians
+from tests.paths import rigs
 from tests.scenes import random_model, tilted_camera
 
 
@@ -122,6 +123,18 @@ def test_an_upright_export_is_level_at_the_origin_and_as_good(trained, capture, 
     np.testing.assert_allclose(
         heights, (trained.means - framing.centre) @ framing.up, atol=0.02 * framing.radius
     )
+
+
+@pytest.mark.parametrize("start", [0, 100, 200])
+def test_upright_goes_by_a_models_own_cameras_and_faces_their_side(tmp_path, start):
+    cameras, points = rigs.in_world(rigs.ring(start=start, end=start + 40), rigs.ball(count=60))
+    means = np.float32(points - rigs.SHIFT)
+    model = replace(plain_gaussians(), means=means, origin=rigs.SHIFT, cameras=cameras)
+    exported = export(model, tmp_path / "a.ply", format="nsss", steps=2, upright=True)
+    assert "guess" not in " ".join(exported.notes)
+    positions, rotations = poses_of(nsss.load(tmp_path / "a.ply").cameras)
+    assert np.abs(rotations[:, 0, 1]).max() < 0.05  # level horizons
+    assert (positions[:, 1] < -1).all() and (positions[:, 2] < -2.5).all()  # above, and in front
 
 
 @pytest.mark.parametrize(("size", "origin"), [(1e-5, 0), (1e6, 0), (1, UTM)])

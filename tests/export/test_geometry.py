@@ -13,6 +13,7 @@ from nsss.files.layouts import GAUSSIAN_VIEWERS
 from nsss.paths.framing import Framing
 from nsss.rendering import render
 from tests.files.models import UTM, plain_gaussians
+from tests.paths import rigs
 from tests.scenes import random_model, tilted_camera
 
 
@@ -32,6 +33,11 @@ def test_upright_is_minus_y(up):
     rotation = Placement.upright(Framing(np.zeros(3), np.array(up, float), 1.0)).rotation
     np.testing.assert_allclose(rotation @ up, [0, -1, 0], atol=1e-12)
     assert np.linalg.det(rotation) == pytest.approx(1)
+
+
+def test_cameras_that_look_straight_down_are_stood_upright_too():
+    rotation = Placement.upright(Framing(np.zeros(3), rigs.Z, 4.0), rigs.survey()).rotation
+    np.testing.assert_allclose(rotation @ rigs.Z, [0, -1, 0], atol=1e-12)
 
 
 @pytest.mark.parametrize("compensate", [False, True])

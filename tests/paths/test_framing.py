@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from nsss.paths.framing import frame_cameras, frame_points, look_at
+from nsss.paths.framing import frame_cameras, frame_points, front_camera, look_at
 from tests.paths import rigs
 from tests.paths.rigs import LENS, NOWHERE, SHIFT, UP, Z, degrees_between, in_world
 
@@ -84,3 +84,8 @@ def test_weightless_and_broken_points_do_not_count():
 @pytest.mark.parametrize("count", [0, 1, 200])
 def test_points_with_no_extent_still_get_a_radius(count):
     assert frame_points(np.ones((count, 3))).radius == 1
+
+
+def test_the_front_of_a_one_sided_capture_is_in_its_middle():
+    cameras = rigs.aimed(rigs.on_sphere(np.linspace(-70, 70, 15), [20, *[10] * 14]))
+    assert front_camera(cameras, frame_cameras(cameras, rigs.ball())) is cameras[7]

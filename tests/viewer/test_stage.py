@@ -10,6 +10,8 @@ from nsss.camera import Camera
 from nsss.paths.framing import look_at, posed
 from nsss.viewer.pacing import FEWEST_PIXELS, FRAME_SECONDS, Pacer, within
 from nsss.viewer.stage import LENS, Eye, Stage
+from tests.files.models import plain_gaussians
+from tests.paths import rigs
 
 
 def eye_at(pose, width, height):
@@ -41,6 +43,13 @@ def test_it_opens_upright_at_a_training_view_in_any_coordinates(toy, scale, shif
     camera = stage.camera_of(eye_at(pose, 48, 36))
     assert np.abs(camera.centre - stage.home.centre).max() < 1e-5 * scale
     assert np.abs(camera.pixels_of(seen)[0] - stage.home.pixels_of(seen)[0]).max() < 1.5
+
+
+def test_a_model_with_its_cameras_opens_as_its_capture_does():
+    cameras, points = rigs.in_world(rigs.ring(start=20, end=110), rigs.ball(count=60))
+    means = np.float32(points - rigs.SHIFT)
+    stage = Stage.of_model(replace(plain_gaussians(), means=means, origin=rigs.SHIFT, cameras=cameras))
+    assert stage.home in cameras and rigs.degrees_between(stage.framing.up, rigs.UP) < 3
 
 
 def test_a_photo_fits_a_narrow_window(toy):
