@@ -55,9 +55,10 @@ def thinned(items: Sequence | np.ndarray, most: int) -> Sequence | np.ndarray:
 
 
 def without_strays(cameras: Sequence[Camera]) -> list[Camera]:
+    """At most one in five is a stray: among fewer, two that stand close say nothing against the rest."""
     centres = np.array([camera.centre for camera in cameras])
     distances = np.linalg.norm(centres - np.median(centres, axis=0), axis=1)
-    limit = STRAY * np.quantile(distances, 0.8, method="lower")
+    limit = STRAY * np.sort(distances)[-1 - len(cameras) // 5]
     return [camera for camera, distance in zip(cameras, distances, strict=True) if distance <= limit]
 
 

@@ -113,3 +113,10 @@ def test_transparent_pixels_become_empty_space_and_not_black_paint(tmp_path):
     capture = nsss.read_capture(root)
     model = fit(replace(capture, views=capture.views[:1]), steps=300, background="white")
     assert nsss.render(model, capture.views[0].camera)[:, :20].mean() == pytest.approx(1, abs=0.05)
+
+
+def test_of_three_cameras_none_is_a_stray_because_the_others_stand_close(tmp_path):
+    scenes.write_photos(tmp_path)
+    capture = nsss.read_capture(scenes.write_json(tmp_path / "transforms.json", **scenes.lens_keys()))
+    model = fit(capture, holdout=0)
+    assert min(psnr(model, [view]) for view in capture.views) > 18
