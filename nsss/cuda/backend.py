@@ -23,6 +23,7 @@ Made = TypeVar("Made")
 MIN_PAIRS, MAX_PAIRS = 2**12, 2**29
 BYTES_PER_PAIR = 17  # a key and a value, twice, and the sort's counts
 LEAST_HEADROOM, NEW_HEADROOM = 1.25, 2  # room for pairs, as a multiple of the most that a frame has needed
+REGROWTH = 1.125  # a buffer that was outgrown will be again, and CuPy's pool keeps every one that is dropped
 
 
 class CudaBackend:
@@ -175,8 +176,8 @@ class CudaBackend:
     def _buffer(self, name: str, size: int, dtype: str = "float32") -> Array:
         """At least this large, and the same memory from frame to frame."""
         if name not in self._buffers or len(self._buffers[name]) < size:
-            self._buffers.pop(name, None)
-            self._buffers[name] = self._making_room(lambda: self.xp.empty(size, dtype))
+            room = size if self._buffers.pop(name, None) is None else int(size * REGROWTH)
+            self._buffers[name] = self._making_room(lambda: self.xp.empty(room, dtype))
         return self._buffers[name]
 
     def _making_room(self, allocate: Callable[[], Made]) -> Made:

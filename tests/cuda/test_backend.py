@@ -198,6 +198,14 @@ def test_an_ordinary_step_only_queues_work(emulated_gpu, camera, launches):
     assert +meter == {"launches": launches}
 
 
+def test_a_shard_s_buffers_do_not_follow_every_rise_in_its_splats(emulated_gpu):
+    backend, model = CudaBackend(), random_model(CAMERA, 330)
+    table, shard = tables_of(backend, model).parameters, backend.shard()
+    views = [viewpoint(CAMERA, model.settings)]
+    splats = [shard.project(table, count, views)[0] for count in range(300, 331, 5)]
+    assert len({len(each) for each in splats}) > 4 and len({each.data.ptr for each in splats}) == 2
+
+
 def test_photos_are_kept_while_they_fit_and_go_before_anything_fails(emulated_gpu):
     backend, model, memory = CudaBackend(), random_model(CAMERA), emulated_gpu.memory
     tables = tables_of(backend, model)
