@@ -233,3 +233,15 @@ def test_a_run_folder_can_be_kept_from_another_thread(floor, tmp_path):
     thread.start()
     thread.join()
     assert psnr(nsss.load(tmp_path), floor.test) == psnr(fit(floor), floor.test)
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGUSR1"), reason="Windows has no SIGUSR1")
+def test_sigusr1_stops_a_run_unless_the_program_has_a_use_for_it(floor, tmp_path):
+    stop(floor, tmp_path / "stopped", 5, signal.SIGUSR1)
+    heard = []
+    signal.signal(signal.SIGUSR1, lambda *_: heard.append(True))
+    try:
+        fit(floor, lambda _: signal.raise_signal(signal.SIGUSR1), output=tmp_path / "whole", steps=3)
+    finally:
+        signal.signal(signal.SIGUSR1, signal.SIG_DFL)
+    assert len(heard) == 3
