@@ -91,20 +91,21 @@ class Corrections:
             slopes = np.einsum("pij,pi->pj", self.bases, gradients[:, POSE])
             moves = _stride(slopes, self.headings[:, POSE], self.strides[:, 0], POSE_STRIDES)
             self.values[:, POSE] = without_shared_motion(self.values[:, POSE] + moves, self.bases, cameras)
-        if config.exposure:
+        if config.exposure and (seen := gradients.any(axis=1)).any():
             slopes = gradients[:, GAINS] * self.gains()
-            slopes -= slopes.mean(axis=0)  # that the whole model is too dark is for the model to learn
+            slopes[seen] -= slopes[seen].mean(axis=0)  # that all of it is too dark is for the model to learn
             moves = _stride(slopes, self.headings[:, GAINS], self.strides[:, 1], GAIN_STRIDES)
             self.values[:, GAINS] = (self.values[:, GAINS] + moves).clip(-MAX_LOG_GAIN, MAX_LOG_GAIN)
 
 
 def _stride(slopes: np.ndarray, headings: np.ndarray, strides: np.ndarray, limits: Strides) -> np.ndarray:
-    """Each photo's move. It updates `headings` and `strides`."""
+    """Each photo's move. It updates `headings` and `strides`, but for photos that have no slope."""
     lengths = np.linalg.norm(slopes, axis=1)
     directions = slopes / np.maximum(lengths, 1e-30)[:, None]
     cosines = np.sum(directions * headings, axis=1)
     wanted = np.where(strides > 0, strides * np.exp(cosines - STEADY), limits.first * lengths)
-    strides[:], headings[:] = wanted.clip(limits.least, limits.most), directions
+    moving = lengths > 0
+    strides[moving], headings[moving] = wanted[moving].clip(limits.least, limits.most), directions[moving]
     return -strides[:, None] * directions
 
 

@@ -1,7 +1,7 @@
 """What a run will take of memory and disk. One that cannot fit in memory is refused before any is spent."""
 
 from nsss.capture import Capture
-from nsss.devices import open_backend
+from nsss.devices import Device, open_backend
 from nsss.errors import NsssError
 from nsss.ranks.team import Team
 from nsss.stages.table import COLUMNS, TABLE_COLUMNS
@@ -34,6 +34,11 @@ def check_memory(capture: Capture, config: Config, team: Team) -> None:
             f"{spelled_size(model)} for {config.components:,} components, and {spelled_size(free)} is free. "
             f"Lower {'--max-size' if photos > model else '--components'}."
         )
+
+
+def whole_model_device(config: Config, team: Team) -> Device:
+    """Where the leader scores and shows the model. One of a team's GPUs may not hold it all."""
+    return config.device if team.size == 1 else "cpu"
 
 
 def disk_bytes(config: Config) -> int:

@@ -43,7 +43,8 @@ def prepare(plan: Plan, team: Team) -> Trainer:
     trainer = Trainer(backend, config, state, [view.camera for view in capture.train], photos, team)
     if trainer.components < team.size:
         raise NsssError(
-            f"{trainer.components} components are too few for {team.size} ranks. Use fewer ranks."
+            f"Each of {team.size} ranks needs a component, and the run starts with {trainer.components}. "
+            "Use fewer ranks."
         )
     return trainer
 
@@ -58,10 +59,8 @@ def _first_state(plan: Plan, photos: Sequence[Photo], backend: Backend, team: Te
             corrections = Corrections.none_yet(cameras, parameters.means)
 
     def read(piece: range) -> np.ndarray:
-        rows, blocks = (
-            slice(piece.start * LANES, piece.stop * LANES),
-            np.zeros((len(piece), COLUMNS, LANES), "f4"),
-        )
+        rows = slice(piece.start * LANES, piece.stop * LANES)
+        blocks = np.zeros((len(piece), COLUMNS, LANES), np.float32)
         pack(Parameters(**{name: array[rows] for name, array in parameters.arrays().items()}), blocks, np)
         return blocks
 

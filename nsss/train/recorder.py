@@ -19,7 +19,7 @@ from nsss.train.checkpoint import fingerprint, save_checkpoint
 from nsss.train.config_file import ConfigFile, write_config_file
 from nsss.train.corrections_file import read_corrections, refined, write_corrections
 from nsss.train.log import append_row, read_log, start_log
-from nsss.train.memory import disk_bytes, spelled_size
+from nsss.train.memory import disk_bytes, spelled_size, whole_model_device
 from nsss.train.normalising import thinned
 from nsss.train.plan import Plan
 from nsss.train.run_folder import RunFolder
@@ -38,7 +38,7 @@ class Recorder:
         self.folder, self._plan, self._config = folder, plan, plan.config
         self._held_out = list(scorable(plan.capture.test))  # an unreadable photo shows now, not at the end
         self._cameras = fingerprint(plan.capture)
-        self._scoring_device = plan.config.device if team.size == 1 else "cpu"  # one GPU may not hold it all
+        self._scoring_device = whole_model_device(plan.config, team)
         self._next_checkpoint = 0.0
         self._scores_taken = 0
         self._warned = False
@@ -114,6 +114,8 @@ class Recorder:
             write_corrections(
                 self.folder.corrections, self._plan.capture.train, state.corrections, state.frame.scale
             )
+        else:  # a run that lost its checkpoint may start again without them
+            self.folder.corrections.unlink(missing_ok=True)
 
     def _save_checkpoint(self, trainer: Trainer) -> None:
         save_checkpoint(self.folder.checkpoint, trainer, self._cameras)

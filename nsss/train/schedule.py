@@ -57,10 +57,11 @@ def views_after(config: Config, step: int, views: int, ranks: int) -> list[int]:
     return _view_order(config.seed, epoch, views, ranks)[turn][: max(config.steps - step, 1)]
 
 
-def correction_rounds(config: Config, views: int) -> range:
-    """The steps after which the photos' corrections learn: once an epoch, since only then are they used."""
-    interval = views * -(-MIN_CORRECTION_INTERVAL // views)
-    return range(interval, config.steps, interval)
+def corrects_after(step: int, views: int, ranks: int) -> bool:
+    """Whether the photos' corrections learn now. They do so between epochs, when each has a gradient."""
+    epoch = -(-views // ranks) * ranks
+    interval = epoch * -(-MIN_CORRECTION_INTERVAL // epoch)
+    return step >= interval and step % interval < ranks
 
 
 def settings_at(config: Config, step: int, count: int, batch: int = 1) -> StepSettings:

@@ -69,6 +69,7 @@ class Trainer:
         step = state.step + len(indices)
         for seen in range(state.step, step):
             self._hold_rounds(seen)
+        self._learn_corrections()
 
         self.views.set_coarse(schedule.is_coarse(config, step))
         photo = self.views.photo(indices[team.rank]) if team.rank < len(indices) else None
@@ -82,15 +83,13 @@ class Trainer:
         """Compile the kernels, which must not count as training time, by a step on one blank component."""
         tables, photo = empty_tables(self.backend, 1), Photo.of(np.zeros((1, 1, 3), np.uint8))
         views = [viewpoint(Camera(1, 1, 1.0, 1.0, 0.5, 0.5), self.settings)] * self.team.size
-        self._descend(tables, 1, views, photo, step=self.team.size)
+        self._descend(tables, 1, views, photo, step=1)
         self.backend.take_loss()
 
     @together
     def take_loss(self) -> float:
         """The mean since the last call."""
-        losses = [
-            loss for loss in self.team.gather(self.backend.take_loss()) if loss
-        ]  # a rank may have idled
+        losses = list(filter(None, self.team.gather(self.backend.take_loss())))  # a rank may have idled
         return sum(losses) / max(len(losses), 1)
 
     @together
@@ -149,8 +148,11 @@ class Trainer:
             self.components = sum(team.gather(state.count))
         if step in schedule.reordering_rounds(config):
             reorder(state, xp)
-        if state.corrections and step in schedule.correction_rounds(config, len(self.views.cameras)):
-            state.corrections.learn(self._pending_gradients(), self.views.cameras, config)
+
+    def _learn_corrections(self) -> None:
+        config, state, cameras = self.config, self.state, self.views.cameras
+        if state.corrections and schedule.corrects_after(state.step, len(cameras), self.team.size):
+            state.corrections.learn(self._pending_gradients(), cameras, config)
             self.views.correct()
 
     def _pending_gradients(self) -> np.ndarray:

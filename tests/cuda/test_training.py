@@ -62,15 +62,16 @@ def test_a_run_with_recycling_matches_the_cpu(cuda_device, capture):
     assert np.abs(images[0] - images[1]).max() <= 2 / 255
 
 
-def test_the_host_waits_only_to_read_the_loss_and_to_recycle(emulated_gpu, capture):
-    waited = set()
+@pytest.mark.parametrize("corrects", [False, True])
+def test_the_host_waits_only_to_read_the_loss_and_to_hold_a_round(corrects, emulated_gpu, capture):
+    waited, config = set(), replace(CONFIG, device="cuda", exposure=corrects, refine_poses=corrects)
 
     def note_waits(progress):
         if meter.pop("waits", 0):
             waited.add(progress.step)
 
-    nsss.fit(capture, replace(CONFIG, device="cuda"), note_waits, init=floor_model())
-    assert waited == {1, 11, LOSS_INTERVAL, 21, CONFIG.steps}
+    nsss.fit(capture, config, note_waits, init=floor_model())
+    assert waited == {1, 11, LOSS_INTERVAL, 21, CONFIG.steps} | ({22} if corrects else set())
 
 
 def test_a_run_folder_is_written_from_the_gpu_and_resumed_on_it(cuda_device, capture, tmp_path):

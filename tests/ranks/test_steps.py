@@ -11,7 +11,7 @@ import pytest
 from nsss.optim import adam
 from nsss.train import shards
 from nsss.train.presets import PAPER
-from nsss.train.schedule import own_views, settings_at, views_after
+from nsss.train.schedule import corrects_after, own_views, settings_at, views_after
 from tests.ranks.launch import finish, start, succeed
 
 PROGRAM = [sys.executable, "-m", "tests.ranks.programs"]
@@ -47,6 +47,16 @@ def test_each_rank_draws_only_on_its_own_photos_and_an_epoch_sees_them_all(views
     seen = Counter(view for batch in batches for view in batch)
     assert set(seen) == set(range(views))
     assert ranks > views or max(seen.values()) <= 2
+
+
+@pytest.mark.parametrize(("views", "ranks", "start"), [(37, 1, 0), (37, 8, 0), (37, 8, 3), (2, 5, 0)])
+def test_corrections_learn_when_every_photo_has_had_its_turn(views, ranks, start):
+    config, rounds = replace(PAPER, steps=1000), [set()]
+    for step in range(start, 500, ranks):
+        if corrects_after(step, views, ranks):
+            rounds.append(set())
+        rounds[-1].update(views_after(config, step, views, ranks))
+    assert len(rounds) > 12 and all(len(seen) == views for seen in rounds[:-1])
 
 
 def test_a_batch_moves_a_parameter_as_far_as_its_photos_would_one_by_one():

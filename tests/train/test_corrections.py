@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 import nsss
 from nsss.sample import write_sample
-from nsss.train.corrections import POSE, Corrections
+from nsss.train.corrections import GAINS, POSE, Corrections
 from nsss.train.corrections_file import read_corrections, refined
 from nsss.train.pose_metric import pixel_bases, without_shared_motion
 from nsss.train.presets import PAPER
@@ -186,3 +186,18 @@ def test_photos_that_see_nothing_or_give_a_nan_do_no_harm(toy, photos):
     for _ in range(100):
         corrections.learn(gradients, cameras, replace(PAPER, **BOTH))
     assert np.isfinite(corrections.as_rows()).all() and (corrections.gains() > 0.01).all()
+
+
+def test_a_photo_without_a_gradient_keeps_its_gains_and_its_first_stride(toy):
+    cameras = [view.camera for view in toy.train[:4]]
+    corrections, gradients = Corrections.none_yet(cameras, toy.points), np.arange(4.0)[:, None].repeat(9, 1)
+    corrections.learn(gradients, cameras, replace(PAPER, **BOTH))
+    assert not corrections.values[0, GAINS].any() and not corrections.strides[0].any()
+    assert (corrections.values[1, GAINS] > 0).all() and (corrections.values[3, GAINS] < 0).all()
+
+
+def test_a_run_that_starts_again_without_corrections_drops_the_old_ones(floor, tmp_path):
+    stop(floor, tmp_path, 30, **BOTH)
+    (tmp_path / "checkpoint.npz").unlink()
+    fit(floor, output=tmp_path, resume=True, exposure=False, refine_poses=False)
+    assert not (tmp_path / "corrections.json").exists()
