@@ -7,7 +7,7 @@ import subprocess
 import tomllib
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -118,8 +118,14 @@ def command(**arguments: Any) -> None:
     from nsss.train.fit import follow
 
     with launched_team() as team:
+        requests = team.collect(arguments)
         if team.rank:
             follow(team)
+        elif any(request != arguments for request in requests):
+            raise NsssError(
+                f"These {team.size} ranks would train one model together, but their commands differ. "
+                "Give them all the same or, for separate runs, start each with its own `srun -n 1`."
+            )
         else:
             _lead(team, **arguments)
 
@@ -140,6 +146,7 @@ def _lead(
 ) -> None:
     from nsss.train.config_file import read_config_file
     from nsss.train.fit import run
+    from nsss.train.memory import whole_model_device
     from nsss.train.plan import make_plan
     from nsss.train.run_folder import RunFolder
     from nsss.train.signals import Stopped
@@ -157,7 +164,8 @@ def _lead(
     tell(_describe(plan, output, team.size))
     try:
         with ExitStack() as stack:
-            watchers = [stack.enter_context(live_view(plan, host, port))] if view else []
+            shown = replace(plan, config=replace(plan.config, device=whole_model_device(plan.config, team)))
+            watchers = [stack.enter_context(live_view(shown, host, port))] if view else []
             watchers.append(stack.enter_context(training_progress()))
             run(plan, lambda progress: [watch(progress) for watch in watchers], team)
     except Stopped as stop:

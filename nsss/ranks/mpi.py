@@ -1,12 +1,12 @@
 """A team of MPI's ranks. Importing this starts MPI."""
 
-import logging
 import os
 import sys
 import time
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numba
@@ -23,9 +23,8 @@ from nsss.ranks.team import Team, Value
 from nsss.stages.backend import Backend
 
 SECONDS_PER_NAP = 0.02
-SECONDS_FOR_LAST_WORDS = (
-    0.2  # a launcher that is told to abort drops the output that it has not yet passed on
-)
+SECONDS_FOR_LAST_WORDS = 0.2  # on an abort, a launcher drops the output that it has not yet passed on
+SECONDS_FOR_THE_LEADER = 1.0  # to speak first, so that an error which every rank meets is told once
 
 
 class MpiTeam(Team):
@@ -56,11 +55,12 @@ class MpiTeam(Team):
     def deal(self, values: Sequence[Value]) -> Value:
         return self._world.scatter(values)
 
-    def ordering(self, order: object) -> AbstractContextManager[None]:
-        if self.rank:
-            return nullcontext()
-        self._pass_on(order)
-        return self._all_or_none()
+    @contextmanager
+    def ordering(self, order: object) -> Iterator[None]:
+        with self._all_or_none():
+            if self.rank == 0:
+                self._pass_on(order)
+            yield
 
     def orders(self) -> Iterator[Any]:
         return iter(self._pass_on, None)
@@ -75,7 +75,8 @@ class MpiTeam(Team):
         try:
             yield
         finally:
-            self._pass_on(None)
+            with self._all_or_none():
+                self._pass_on(None)
 
     def _pass_on(self, order: object = None) -> Any:
         if not self._has_ordered:
@@ -91,15 +92,13 @@ class MpiTeam(Team):
         try:
             yield
         except BaseException as error:
-            expected = isinstance(error, NsssError | MemoryError | OSError | KeyboardInterrupt)
-            cause = traceback.format_exc()
-            if expected:
-                cause = str(error) if isinstance(error, NsssError) else f"{type(error).__name__}: {error}"
-            place = f"Rank {self.rank} of {self.size}, on {MPI.Get_processor_name()}"
-            logging.getLogger(__name__).error("%s, has stopped the run. %s", place, cause)
-            sys.stderr.flush()
-            time.sleep(SECONDS_FOR_LAST_WORDS)
-            self._world.Abort(1)
+            try:
+                time.sleep(SECONDS_FOR_THE_LEADER if self.rank else 0)
+                place = f"Rank {self.rank} of {self.size}, on {MPI.Get_processor_name()}"
+                print(f"Error: {place}, has stopped the run. {_cause(error)}", file=sys.stderr, flush=True)
+                time.sleep(SECONDS_FOR_LAST_WORDS)
+            finally:  # even after a second Ctrl-C, or with no terminal left to tell
+                self._world.Abort(1)
 
     def _swap_counts(self, sent: list[int]) -> list[int]:
         received = np.empty(self.size, np.int64)
@@ -107,7 +106,24 @@ class MpiTeam(Team):
         return received.tolist()
 
     def _swap(self, outgoing: Array, sent: list[int], incoming: Array, received: list[int]) -> None:
-        width = outgoing.shape[1]
-        self._world.Alltoallv(
-            [outgoing, [rows * width for rows in sent]], [incoming, [rows * width for rows in received]]
+        row = _row_of(outgoing.shape[1])
+        self._world.Alltoallv([outgoing, sent, row], [incoming, received, row])
+
+
+@cache
+def _row_of(floats: int) -> MPI.Datatype:
+    """Before MPI 4 a count has 32 bits: enough for the rows of any model, but not for their numbers."""
+    return MPI.FLOAT.Create_contiguous(floats).Commit()
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "It was interrupted."
+    if isinstance(error, MemoryError):
+        return (
+            "Memory ran out. Continue from the last checkpoint with --resume and more memory or machines, "
+            "or start again with a lower --components or --max-size."
         )
+    if isinstance(error, NsssError | OSError):
+        return str(error)
+    return "".join(traceback.format_exception(error))

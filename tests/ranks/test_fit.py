@@ -18,7 +18,7 @@ from nsss.train.checkpoint import load_state, read_checkpoint
 from tests.cli import commands
 from tests.cli.commands import PROGRAM
 from tests.ranks.launch import PATIENCE, finish, processes_of, start, succeed
-from tests.train.runs import RUN_FILES, contents
+from tests.train.runs import RUN_FILES, contents, write_floor
 
 OPTIONS = ["--steps", 301, "--components", 1001, "--device", "cpu", "--exposure", "--refine-poses"]
 ENDLESS = ["--steps", 10**8, "--components", 1001, "--device", "cpu", "--set", "checkpoint_seconds=0"]
@@ -35,6 +35,21 @@ def step(trainer, step=Trainer.step):
         signal.raise_signal(signal.SIGTERM)
 
 Trainer.step = step
+main()
+"""
+
+FAILING = """
+from nsss.cli.main import main
+from nsss.ranks.mpi import MpiTeam
+from nsss.train.trainer import Trainer
+
+def failing(owner, *arguments, method={method}, **options):
+    result = method(owner, *arguments, **options)
+    if {condition}:
+        raise {error}
+    return result
+
+{method} = failing
 main()
 """
 
@@ -128,6 +143,33 @@ def test_a_follower_s_error_ends_the_job_with_its_message(toy, whole, tmp_path):
     )
     assert status and "Rank 1 of 2" in output and str(photo) in output
     assert "Rank 0" not in output and "Traceback" not in output
+
+
+@pytest.mark.parametrize(
+    ("method", "condition", "error", "words"),
+    [
+        ("Trainer._descend", "owner.team.rank and owner.state.step", "MemoryError", "Memory ran out"),
+        ("Trainer._descend", "owner.state.step", "MemoryError", "Memory ran out"),
+        ("MpiTeam._pass_on", "arguments and arguments[0]", "KeyboardInterrupt", "It was interrupted"),
+    ],
+    ids=["one rank's memory", "every rank's memory", "Ctrl-C as the first order goes out"],
+)
+def test_a_failure_ends_the_job_and_is_told_once(method, condition, error, words, toy, tmp_path):
+    program = FAILING.format(method=method, condition=condition, error=error)
+    status, output = finish(start(2, sys.executable, "-c", program, "fit", toy, "-o", tmp_path, *OPTIONS))
+    assert status and output.count("Error: Rank") == output.count(words) == 1, output
+    assert "Traceback" not in output
+
+
+def test_there_may_be_more_ranks_than_steps_or_photos(tmp_path):
+    succeed(3, *PROGRAM, "fit", write_floor(tmp_path / "data"), "-o", tmp_path / "run", "--steps", 1)
+    assert metrics(tmp_path / "run")["steps"] == 1
+
+
+def test_ranks_that_were_meant_for_separate_runs_are_refused(toy, tmp_path):
+    first, second = ([*PROGRAM, "fit", toy, "-o", tmp_path / name, *OPTIONS] for name in "ab")
+    status, output = finish(start(1, *first, ":", "-n", 1, *second))
+    assert status == 1 and output.count("their commands differ") == 1 and not contents(tmp_path)
 
 
 def test_the_leader_s_refusal_is_said_once(toy, whole):
