@@ -1,5 +1,6 @@
 """Export from start to finish: place, crop, convert, write, and score the file as written."""
 
+import logging
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,12 +12,13 @@ from nsss.export.outcome import Exported
 from nsss.export.rules import SIGNED_FORMATS, can_hold, with_degree
 from nsss.files.layouts import Format
 from nsss.files.model_file import finite_rows, not_finite
-from nsss.files.saving import Saved, check_name, write_model_file
+from nsss.files.saving import check_name, write_model_file
 from nsss.model import Mixture
 from nsss.parameters import MAX_SH_DEGREE
 
 if TYPE_CHECKING:
     from nsss.capture import Capture
+    from nsss.export.conversion import Conversion
     from nsss.train.fit import Progress
 
 FORMAT_BY_SUFFIX: dict[str, Format] = {".ply": "3dgs", ".spz": "spz", ".splat": "splat"}
@@ -66,18 +68,25 @@ def export_model(
     recolours = degree < model.sh_degree and (capture is not None or sh_degree is not None)
     converts = not can_hold(format, model) or (recolours if steps is None else steps > 0)
 
-    def write(result: Mixture) -> Saved:
+    def begin() -> "Conversion":
+        from nsss.export.conversion import Conversion  # a plain change of format need not wait for Numba
+
+        return Conversion(model, capture, device, notes)
+
+    def finish(result: Mixture, conversion: "Conversion | None") -> Exported:
         path.parent.mkdir(parents=True, exist_ok=True)
         result = with_degree(result, degree)
-        return write_model_file(path, result, result.settings, result.origin, format, result.cameras)
+        saved = write_model_file(path, result, result.settings, result.origin, format, result.cameras)
+        try:
+            quality = (conversion or begin()).quality(path, saved) if score else None
+        except NsssError as error:
+            quality = None
+            logging.getLogger(__name__).warning("%s is written, but not scored. %s", path, error)
+        return Exported(format, saved.components, notes + saved.losses, quality)
 
-    if not (converts or upright or box or drop_unseen or score):
-        saved = write(model)
-        return Exported(format, saved.components, notes + saved.losses, None)
-
-    from nsss.export.conversion import Conversion  # a plain change of format need not wait for Numba
-
-    conversion = Conversion(model, capture, device, notes)
+    if not (converts or upright or box or drop_unseen):
+        return finish(model, None)
+    conversion = begin()
     if drop_unseen and not conversion.reference.train:
         raise NsssError("--drop-unseen needs the cameras of the model's capture. Name it with --data.")
     if upright:
@@ -88,9 +97,7 @@ def export_model(
         conversion.convert(format, degree, steps, on_step)
     if drop_unseen:
         conversion.drop_unseen()
-    saved = write(conversion.result)
-    quality = conversion.quality(path, saved) if score else None
-    return Exported(format, saved.components, notes + saved.losses, quality)
+    return finish(conversion.result, conversion)
 
 
 def _check(model: Mixture, format: Format, sh_degree: int | None, steps: int | None) -> None:

@@ -111,6 +111,19 @@ def test_a_run_whose_capture_is_gone_is_fitted_to_its_own_renders(trained, tmp_p
     assert "absent" in refusal("export", run, "-o", tmp_path / "b.ply", "--data", tmp_path / "absent")
 
 
+@pytest.mark.parametrize(
+    ("photo", "options"),
+    [("000", ["--steps", 2]), ("000", ["--format", "sss"]), ("001", ["--format", "sss"])],
+)
+def test_a_damaged_photo_that_only_the_score_needs_is_a_warning(trained, tmp_path, photo, options):
+    data = Path(shutil.copytree(trained / "data", tmp_path / "data"))
+    file = data / f"images/{photo}.png"
+    file.write_bytes(file.read_bytes()[:200])
+    result = succeed("export", trained / "run", "-o", tmp_path / "a.ply", "--data", data, *options)
+    assert "not scored" in result.stderr and file.name in result.stderr and "PSNR" not in result.stdout
+    assert f"Wrote {len(load(tmp_path / 'a.ply'))} components" in result.stdout
+
+
 def test_a_gaussian_file_is_replaced_only_when_asked(run):
     line = "export", run, "-o", run / "theirs.ply", "--steps", 0
     plain_gaussians().save(run / "theirs.ply", "3dgs")
