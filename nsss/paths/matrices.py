@@ -22,5 +22,5 @@ def rigid_parts(given: object) -> tuple[np.ndarray, np.ndarray]:
     axes = matrix[:3, :3] / np.linalg.norm(matrix[:3, :3], axis=0).clip(1e-100)
     left, stretches, right = np.linalg.svd(axes)
     if np.abs(stretches - 1).max() > 0.02 or np.linalg.det(axes) < 0:
-        raise ValueError("axes that are at right angles and not mirrored")
+        raise ValueError("a rotation, with axes that are at right angles and not mirrored")
     return left @ right, matrix[:3, 3]
