@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from nsss.camera import Camera
 from nsss.capture import Capture, View
 from nsss.errors import NsssError
 from nsss.files.atomic import replacing
 from nsss.train.corrections import Corrections
 
 FORMAT_VERSION = 1
-SHAPES = {"rotation": (3, 3), "translation": (3,), "gain": (3,)}
+SHAPES = {"rotation": (3, 3), "translation": (3,), "gain": (3,), "given": (3, 4)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +24,14 @@ class Correction:
     rotation: np.ndarray
     translation: np.ndarray
     gain: np.ndarray  # the photo's red, green and blue over the model's
+    given: np.ndarray  # the capture's own rotation, with its translation as a fourth column
 
 
 def write_corrections(path: Path, views: Sequence[View], corrections: Corrections, scale: float) -> None:
     """`scale` is that of the normalised frame."""
     cameras = corrections.cameras([view.camera for view in views], scale)
     photos = {
-        view.name: asdict(Correction(camera.rotation, camera.translation, gain))
+        view.name: asdict(Correction(camera.rotation, camera.translation, gain, _pose(view.camera)))
         for view, camera, gain in zip(views, cameras, corrections.gains(), strict=True)
     }
     text = json.dumps({"format_version": FORMAT_VERSION, "photos": photos}, default=np.ndarray.tolist)
@@ -57,7 +59,8 @@ def refined(capture: Capture, corrections: dict[str, Correction]) -> Capture:
     """The capture with the poses that the run found, and its photos brought to the model's exposure."""
 
     def moved(view: View) -> View:
-        if (found := corrections.get(view.name)) is None:
+        found = corrections.get(view.name)
+        if found is None or not np.allclose(found.given, _pose(view.camera), rtol=1e-9):  # another capture's
             return view
         camera = replace(view.camera, rotation=found.rotation, translation=found.translation)
         return replace(view, camera=camera, gain=tuple(found.gain.tolist()))
@@ -65,8 +68,12 @@ def refined(capture: Capture, corrections: dict[str, Correction]) -> Capture:
     return replace(capture, views=[moved(view) for view in capture.views]) if corrections else capture
 
 
+def _pose(camera: Camera) -> np.ndarray:
+    return np.c_[camera.rotation, camera.translation]
+
+
 def _correction(entry: dict[str, object]) -> Correction:
     parts = [np.array(entry[name], float).reshape(shape) for name, shape in SHAPES.items()]
-    if not (all(np.isfinite(part).all() for part in parts) and parts[-1].min() > 0):
+    if not (all(np.isfinite(part).all() for part in parts) and parts[2].min() > 0):
         raise ValueError("it holds an impossible number")
     return Correction(*parts)

@@ -1,6 +1,7 @@
 """The training algorithm."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -58,6 +59,7 @@ class Trainer:
         self.settings = RenderSettings(
             config.kernel, config.cutoff, config.blur, config.compensate, state.frame.near, config.background
         )
+        self.cameras = tuple(cameras)
         self.views = TrainingViews(state, self.settings, cameras, photos, team)
         self.passes = team.passes(backend)
         self.components = sum(team.gather(state.count))  # on all the ranks
@@ -122,7 +124,8 @@ class Trainer:
             table = np.empty((blocks_for(self.components), COLUMNS, LANES), np.float32)
             for piece in pieces(self.components, self.team):
                 table[piece.start : piece.stop] = self.read_piece("parameters", piece)
-        return self.state.frame.model(unpack(table, self.components, self.config.sh_degree), self.settings)
+        local = unpack(table, self.components, self.config.sh_degree)
+        return replace(self.state.frame.model(local, self.settings), cameras=self.cameras)
 
     def _descend(
         self, tables: Tables, count: int, views: list[Viewpoint], photo: Photo | None, step: int

@@ -141,6 +141,16 @@ def test_eval_draws_training_views_from_the_refined_poses(toy, tmp_path):
         assert "corrections.json is damaged" in refusal("eval", tmp_path)
 
 
+def test_another_capture_s_photos_of_the_same_names_are_left_alone(toy, tmp_path):
+    fit(toy, output=tmp_path, **BOTH)
+    found = read_corrections(tmp_path / "corrections.json")
+    other = replace(
+        toy, views=[replace(view, camera=turned(view.camera, (0, 0.01, 0))) for view in toy.views]
+    )
+    assert refined(other, found).views == other.views
+    assert all(view.gain for view in refined(toy, found).train)
+
+
 def test_the_gpu_learns_the_same_corrections(floor, cuda_device, tmp_path):
     frozen = {name: 0 for name in PAPER.given() if name.endswith("_rate")}  # Adam would magnify rounding
     for device in ("cpu", cuda_device):

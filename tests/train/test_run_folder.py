@@ -121,3 +121,11 @@ def test_a_run_too_large_for_the_gpu_is_refused_at_once(floor, cuda_device, monk
     monkeypatch.setattr(CudaBackend, "free_bytes", lambda _: 10**8)
     with pytest.raises(nsss.NsssError, match="on the GPU, which has 100 MB free"):
         fit(floor, device=cuda_device, components=1_000_000)
+
+
+def test_a_trained_model_s_file_knows_which_way_is_up(toy, tmp_path):
+    fit(toy, output=tmp_path, steps=2)
+    remembered = nsss.load(tmp_path).cameras
+    np.testing.assert_allclose(
+        [c.centre for c in remembered], [v.camera.centre for v in toy.train], atol=1e-4
+    )
