@@ -17,8 +17,11 @@ from nsss.poses.still import MAX_PHOTOS, MIN_PHOTOS, OnProgress, Still
 MOST = 0.8  # with a smaller share placed, something went wrong in capturing
 ADVICE = (
     "Walk around the scene rather than turning on the spot, and let each photo share two thirds of its view "
-    "with the last. Keep the scene still and the photos sharp, and avoid blank walls, glass and mirrors."
+    "with the last. Keep the scene still and the photos sharp. Avoid blank walls, glass and mirrors, and "
+    "take smaller steps near a repeating pattern."
 )
+UNRELATED = f"no {MIN_PHOTOS} of them show the same things from different places"
+CONTRADICTORY = "their matches contradict one another: something moved, or a pattern repeats"
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Placement:
         if not self.other_groups:
             return f"Many photos share too little with the rest. {ADVICE}"
         sizes = first_few([f"{size:,}" for size in (len(self.placed), *self.other_groups)])
-        return f"The photos fall into groups of {sizes} that nothing links, so the first is used. {ADVICE}"
+        return f"The photos fall into groups of {sizes} with no sure link, so the first is used. {ADVICE}"
 
 
 def find_poses(
@@ -84,10 +87,9 @@ def write_capture(source: Source, folder: Path, frames: int | None, on_progress:
 
     groups = solve(folder, stills, on_progress)
     if not groups:
+        cause = CONTRADICTORY if groups is None else UNRELATED
         raise refusal(
-            source.root,
-            f"0 of {len(stills) + len(unreadable):,} photos placed, as no {MIN_PHOTOS} of them show the same "
-            f"things from different places. {ADVICE}",
+            source.root, f"0 of {len(stills) + len(unreadable):,} photos placed, as {cause}. {ADVICE}"
         )
     placed = [stills[index] for index in groups[0]]
     strays = sorted(set(stills) - set(placed), key=lambda still: still.name)

@@ -15,7 +15,7 @@ import pycolmap
 from nsss.poses.database import write_database
 from nsss.poses.features import Features, working_scale
 from nsss.poses.still import MIN_PHOTOS, Still
-from nsss.poses.trust import Matches, agreeing, trusted
+from nsss.poses.trust import Matches, agreeing, suspects, trusted
 
 Model: TypeAlias = pycolmap.Reconstruction
 
@@ -46,17 +46,27 @@ def build_models(
     features: list[Features],
     matches: Matches,
     on_placed: Callable[[int], object],
-) -> list[Model]:
-    """A model for each group of photos that hang together, the largest first."""
+) -> list[Model] | None:
+    """A model for each group of photos that hang together, the largest first. None if every try folds."""
 
     def grow(pairs: Matches, min_points: int, start: Model | None = None) -> list[Model]:
         write_database(database, stills, features, pairs)
         return _grown(database, min_points, start, on_placed)
 
-    models = grow(trusted(matches, features), CAUTIOUS_POINTS)
-    if not models or 2 * models[0].num_reg_images() < len(stills):  # too sparse a capture to be choosy
-        return grow(matches, USUAL_POINTS)
-    return (grow(agreeing(matches, features, models[0]), USUAL_POINTS, models[0]) or models[:1]) + models[1:]
+    believed = trusted(matches, features)
+    cautious = grow(believed, CAUTIOUS_POINTS)
+    if cautious and 2 * cautious[0].num_reg_images() >= len(stills):
+        fuller = grow(agreeing(matches, features, cautious[0]), USUAL_POINTS, cautious[0])
+        models = (fuller or cautious[:1]) + cautious[1:]
+    else:  # too sparse a capture to be choosy
+        models = grow(matches, USUAL_POINTS)
+    if not models or not (doubtful := suspects(believed, features, models[0])):
+        return models
+
+    clean = {pair: inliers for pair, inliers in believed.items() if doubtful.isdisjoint(pair)}
+    warier = cautious, grow(believed, USUAL_POINTS), grow(clean, USUAL_POINTS)
+    sound = [models for models in warier if models and not suspects(believed, features, models[0])]
+    return max(sound, key=lambda models: models[0].num_reg_images(), default=None)
 
 
 def _grown(

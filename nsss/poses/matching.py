@@ -10,6 +10,7 @@ MAX_RATIO = 0.8  # of the distances to the nearest descriptor and to the next
 MIN_COSINE = 0.765
 MIN_MATCHES = 15
 MIN_MOVEMENT = 0.5  # in pixels. What stays put is a date stamp, a logo or a part of the vehicle
+FLAT = 0.85  # the share of a pair's matches that one homography fits, where it shows no depth
 ROWS_AT_ONCE = 512
 RANSAC = {
     "max_error": 2.0,
@@ -35,6 +36,14 @@ def verified_matches(first: Features, second: Features) -> np.ndarray | None:
         here[moved], there[moved], options, use_sampson_refinement=False
     )
     return matches[moved][found["inlier_mask"]] if found and found["num_inliers"] >= MIN_MATCHES else None
+
+
+def shows_depth(first: Features, second: Features, matches: np.ndarray) -> bool:
+    """Whether near and far things moved differently. Otherwise one homography fits the matches."""
+    here, there = first.positions[matches[:, 0]], second.positions[matches[:, 1]]
+    options = pycolmap.RANSACOptions(**RANSAC | {"min_inlier_ratio": FLAT})
+    found = pycolmap.estimate_homography_matrix(here, there, options)
+    return not found or found["num_inliers"] < FLAT * len(matches)
 
 
 def nearest_descriptors(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ There it can be stopped at any moment, and COLMAP's log, signal handlers and cra
 """
 
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -26,8 +27,11 @@ ENVIRONMENT = {
 }
 
 
-def solve(capture: Path, stills: list[Still], on_progress: OnProgress) -> list[list[int]]:
-    """The indices of each group of stills that hang together. The first and largest is saved as sparse/0."""
+def solve(capture: Path, stills: list[Still], on_progress: OnProgress) -> list[list[int]] | None:
+    """The indices of each group of stills that hang together. The first and largest is saved as sparse/0.
+
+    None means that the matches contradict whatever poses were found.
+    """
     request = {"capture": str(capture.absolute()), "stills": list(map(asdict, stills))}
     # The folder around nsss need not be on the default path, and the current one must not get there.
     search_path = os.pathsep.join(entry or os.curdir for entry in sys.path)
@@ -52,6 +56,8 @@ def solve(capture: Path, stills: list[Still], on_progress: OnProgress) -> list[l
                     return message["groups"]
                 if "progress" in message:
                     on_progress(*message["progress"])
+                if "warning" in message:
+                    logging.getLogger(__name__).warning("%s", message["warning"])
         finally:
             worker.kill()
         log.seek(0)

@@ -1,7 +1,8 @@
 """Which pairs to believe. A repeating pattern, as of a carpet or a façade, matches itself in the wrong place.
 
 Such matches may be many, but they lie in one patch. So the model is built from the pairs that match all over,
-and each other pair is heard afterwards, if it agrees.
+and each other pair is heard afterwards, if it agrees. A model that is folded all the same gives itself
+away, as no one set of poses fits both the true matches and the false ones.
 """
 
 from collections import Counter
@@ -21,6 +22,7 @@ CELLS = 16  # along each side of what a photo's features span
 WIDE = 0.15, 0.27
 BEST_OF_EACH = 3
 MAX_DISAGREEMENT = 8.0  # in working pixels, with room for the drift that a loop gathers
+MAX_CONTRADICTED = 0.05  # of the believed matches. Right poses contradict about a hundredth at most
 
 
 def trusted(matches: Matches, features: list[Features]) -> Matches:
@@ -63,9 +65,20 @@ def agreeing(matches: Matches, features: list[Features], model: pycolmap.Reconst
             second.cam_from_world() * first.cam_from_world().inverse()
         )
         squares = pycolmap.compute_squared_sampson_error(here, there, essential)
-        return np.sqrt(np.quantile(squares, 0.75)) * first.camera.focal_length < MAX_DISAGREEMENT
+        # Where a wide lens cannot be undone the error is NaN, which is no sign of a wrong pose.
+        return np.mean(np.sqrt(squares) * first.camera.focal_length > MAX_DISAGREEMENT) < 0.25
 
     return {pair: inliers for pair, inliers in matches.items() if agrees(pair)}
+
+
+def suspects(believed: Matches, features: list[Features], model: pycolmap.Reconstruction) -> set[int]:
+    """The photos of the pairs that a folded model contradicts. A sound model has none."""
+    placed = {image_id - 1 for image_id in model.reg_image_ids()}
+    within = {pair: inliers for pair, inliers in believed.items() if placed.issuperset(pair)}
+    contradicted = within.keys() - agreeing(within, features, model).keys()
+    if sum(len(within[pair]) for pair in contradicted) <= MAX_CONTRADICTED * sum(map(len, within.values())):
+        return set()
+    return {photo for pair in contradicted for photo in pair}
 
 
 def _cells(positions: np.ndarray) -> np.ndarray:

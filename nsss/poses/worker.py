@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from nsss.cores import thread_count
 from nsss.poses import mapping
 from nsss.poses.features import Features, find_features
-from nsss.poses.matching import MIN_MATCHES, verified_matches
+from nsss.poses.matching import MIN_MATCHES, shows_depth, verified_matches
 from nsss.poses.pairs import Pair, bridging_pairs, likely_pairs, likeness
 from nsss.poses.still import Still
 from nsss.poses.trust import Matches
@@ -23,7 +23,12 @@ Result = TypeVar("Result")
 
 FIRM_LINK = 60  # matches between two photos. Fewer may be too few to place one from the other
 BRIDGING_ROUNDS = 2
+MIN_WITH_DEPTH = 0.1  # of the pairs
 MAX_THREADS = 32  # each holds a photo's pyramid
+NO_DEPTH = (
+    "the photos show no depth. Unless the scene is flat, the camera turned on the spot and these poses are "
+    "wrong: walk around the scene instead"
+)
 
 
 def main() -> None:
@@ -41,10 +46,13 @@ def main() -> None:
     on_placed(0)
     models = mapping.build_models(Path("matches.db"), stills, features, matches, on_placed)
     if models:
+        deep = [shows_depth(features[a], features[b], inliers) for (a, b), inliers in matches.items()]
+        if sum(deep) < MIN_WITH_DEPTH * len(deep):
+            _say(warning=NO_DEPTH)
         _say(progress=["Refining", 0, 0])
         mapping.refine(models[0])
         mapping.write_model(Path("sparse/0"), models[0], stills, features)
-    _say(groups=[sorted(image_id - 1 for image_id in model.reg_image_ids()) for model in models])
+    _say(groups=models and [sorted(image_id - 1 for image_id in model.reg_image_ids()) for model in models])
 
 
 def _match(features: list[Features]) -> Matches:

@@ -9,6 +9,7 @@ import numpy as np
 import psutil
 import pytest
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
 import nsss
 from nsss.capture.projection import import_pycolmap
@@ -65,7 +66,7 @@ def test_photos_as_they_come_get_their_true_poses():
         "Walk around",
     ):
         assert words in result.stderr
-    assert everything("my photos") == before
+    assert everything("my photos") == before and "no depth" not in result.stderr
     assert [path.name for path in Path("data").iterdir()] == ["scène"]
     assert {path.name for path in Path("data/scène").iterdir()} == {"images", "sparse"}
 
@@ -110,6 +111,27 @@ def test_unrelated_photos_are_refused_with_advice():
     message = refusal("fit", "mixed")
     assert "mixed: 0 of 3 photos placed" in message and "Walk around" in message
     assert everything() == before
+
+
+def test_turning_on_the_spot_does_not_pass_for_a_success():
+    Path("spin").mkdir()
+    wall = Image.fromarray(scenes.texture(0, (600, 300)))
+    wide, lens = (
+        np.array([[360, 0, x / 2], [0, 360, y / 2], [0, 0, 1]]) for x, y in (wall.size, scenes.SIZE)
+    )
+    for degrees in range(-15, 16, 6):
+        warp = wide @ Rotation.from_euler("y", degrees, degrees=True).as_matrix() @ np.linalg.inv(lens)
+        photo = wall.transform(
+            scenes.SIZE, Image.Transform.PERSPECTIVE, (warp / warp[2, 2]).flat[:8], Image.Resampling.BICUBIC
+        )
+        photo.save(f"spin/{degrees + 15}.png")
+    assert "the camera turned on the spot" in succeed("poses", "spin", "-o", "data").stderr
+
+
+def test_poses_that_contradict_the_matches_are_not_passed_on(photos, monkeypatch):
+    monkeypatch.setattr(finding, "solve", lambda *_: None)
+    assert "0 of 4 photos placed, as their matches contradict" in refusal("poses", photos, "-o", "data")
+    assert not Path("data").exists()
 
 
 @pytest.mark.parametrize(

@@ -179,7 +179,7 @@ def test_a_model_behind_a_link_counts_too(tmp_path, link):
     assert not is_bare(tmp_path / "scan")
 
 
-@pytest.mark.parametrize(("name", "extra"), [("a.heic", "heic"), ("a.mov", "video")])
+@pytest.mark.parametrize(("name", "extra"), [("a.heic", "heic"), ("a.mov", "video"), ("a.mpeg", "video")])
 def test_a_missing_extra_is_named(tmp_path, monkeypatch, name, extra):
     monkeypatch.setattr("nsss.extras.find_spec", lambda _: None)
     with pytest.raises(NsssError, match=rf"Reading {name} needs the {extra} extra"):
