@@ -14,9 +14,7 @@ from nsss.capture.disk import Disk, without_photo_suffix
 from nsss.capture.listing import Listing, Role, Shot, posix_name
 from nsss.capture.transforms_lens import Json, LensKeys
 from nsss.capture.wording import excerpt, refusal
-from nsss.limits import MAX_COORDINATE
-
-OPENGL_TO_COLMAP = np.array([1.0, -1.0, -1.0])  # y up and z back become y down and z forward
+from nsss.paths.matrices import OPENGL_TO_COLMAP, rigid_parts
 
 
 def read_document(path: Path) -> Any:
@@ -103,30 +101,9 @@ def _pose(place: str, frame: Json) -> tuple[np.ndarray, np.ndarray]:
     """COLMAP's rotation and translation, from a camera-to-world matrix with OpenGL's axes."""
     given = frame.get("transform_matrix")
     try:
-        matrix = np.array(given, np.float64)
-    except (ValueError, TypeError, OverflowError):
-        matrix = np.empty(0)
-    if matrix.shape not in [(4, 4), (3, 4), (16,), (12,)] or not (np.abs(matrix) <= MAX_COORDINATE).all():
-        raise refusal(
-            place,
-            f'expected 4×4 finite numbers under "transform_matrix", found {excerpt(given)}. '
-            "Correct or remove the frame.",
-        )
-    matrix = matrix.reshape(-1, 4)
-    if np.abs(matrix[3:, :3]).sum() > 1e-4:
-        raise refusal(
-            place,
-            f'expected "transform_matrix" to end in the row 0 0 0 1, found {matrix[3].tolist()}. '
-            "If it was written column by column, transpose it.",
-        )
-    # Blender folds the camera object's scale into the matrix, though it changes no picture.
-    axes = matrix[:3, :3] * OPENGL_TO_COLMAP / np.linalg.norm(matrix[:3, :3], axis=0).clip(1e-100)
-    left, stretches, right = np.linalg.svd(axes)
-    if np.abs(stretches - 1).max() > 0.02 or np.linalg.det(axes) < 0:
-        raise refusal(
-            place,
-            'expected a rotation in "transform_matrix", found axes that are mirrored or not at right angles. '
-            "Export camera-to-world matrices with x right, y up and z back.",
-        )
-    rotation = (left @ right).T
-    return rotation, -rotation @ matrix[:3, 3]
+        axes, position = rigid_parts(given)
+    except ValueError as expected:
+        problem = f'"transform_matrix" is {excerpt(given)}, but must be {expected}'
+        raise refusal(place, f"{problem}. Correct or remove the frame.") from None
+    rotation = (axes * OPENGL_TO_COLMAP).T
+    return rotation, -rotation @ position
