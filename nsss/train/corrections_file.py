@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from nsss.camera import Camera
 from nsss.capture import Capture, View
 from nsss.errors import NsssError
 from nsss.files.atomic import replacing
-from nsss.train.corrections import Corrections
+
+if TYPE_CHECKING:  # reading the file should not wait for SciPy
+    from nsss.train.corrections import Corrections
 
 FORMAT_VERSION = 1
 SHAPES = {"rotation": (3, 3), "translation": (3,), "gain": (3,), "given": (3, 4)}
@@ -27,7 +30,7 @@ class Correction:
     given: np.ndarray  # the capture's own rotation, with its translation as a fourth column
 
 
-def write_corrections(path: Path, views: Sequence[View], corrections: Corrections, scale: float) -> None:
+def write_corrections(path: Path, views: Sequence[View], corrections: "Corrections", scale: float) -> None:
     """`scale` is that of the normalised frame."""
     cameras = corrections.cameras([view.camera for view in views], scale)
     photos = {
