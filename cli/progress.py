@@ -54,14 +54,8 @@ def training_progress() -> Iterator[Callable[["Progress"], None]]:
         else:
             tell(text)
 
-    if console.is_terminal:
-        bar.start()
-    try:
+    with _on_a_terminal(bar):
         yield show
-    finally:
-        if console.is_terminal:
-            with suppress(OSError):  # the terminal may have been closed
-                bar.stop()
 
 
 @contextmanager
@@ -83,11 +77,18 @@ def step_progress() -> Iterator[Callable[[str, int, int], None]]:
             shown, shown_at = step, time.monotonic()
             tell(text)
 
-    if console.is_terminal:
+    with _on_a_terminal(bar):
+        yield show
+
+
+@contextmanager
+def _on_a_terminal(bar: progress.Progress) -> Iterator[None]:
+    """Show the bar, if there is one to show it on."""
+    if bar.console.is_terminal:
         bar.start()
     try:
-        yield show
+        yield
     finally:
-        if console.is_terminal:
-            with suppress(OSError):
+        if bar.console.is_terminal:
+            with suppress(OSError):  # the terminal may have been closed
                 bar.stop()
