@@ -38,6 +38,13 @@ class Stopwatch:
         for stage in STAGES:
             setattr(self, stage, self._timed(stage))
 
+    @classmethod
+    def on(cls, trainer):
+        """Put between a trainer and its back end."""
+        trainer.backend = cls(trainer.backend)
+        trainer.passes = trainer.team.passes(trainer.backend)
+        return trainer.backend
+
     def __getattr__(self, name):
         return getattr(self._backend, name)
 

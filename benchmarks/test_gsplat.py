@@ -66,7 +66,7 @@ def test_step(measure, side, headline, record):
     steps = headline.round_steps
     if side == "nsss":
         trainer = headline.trainer()
-        trainer.backend = watch = Stopwatch(trainer.backend)
+        watch = Stopwatch.on(trainer)
         step = measure(lambda: take_steps(trainer, steps), warmed=watch.reset) / steps
         loss = watch.seconds("loss")
     else:

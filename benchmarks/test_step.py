@@ -75,7 +75,7 @@ def test_step_on_one_core(measure, workload, device, tables, step_seconds):
 
 def test_stages(benchmark, measure, workload, device, peaks, tables, monkeypatch):
     trainer, steps, rounds = workload.trainer(), workload.round_steps, []
-    trainer.backend = watch = Stopwatch(trainer.backend)
+    watch = Stopwatch.on(trainer)
     monkeypatch.setattr(launch, "_POOL", watch.pool)
 
     def run():
