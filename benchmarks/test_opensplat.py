@@ -30,8 +30,9 @@ def test_beside_opensplat(measure, scene, device, tables, pytestconfig, tmp_path
     capture = scene.capture.split(0).shrunk(max(camera.width, camera.height) // opensplat.DOWNSCALE)
     cameras, photos = [view.camera for view in capture.train], load_photos(capture.train)
     config = replace(steady_config(capture, device, len(capture.points)), **SAME_START)
-    trainer = steady_trainer(config, start.from_capture(capture, photos, config), cameras, photos)
-    trainer.backend = watch = Stopwatch(trainer.backend)
+    beginning = start.from_capture(capture, capture.train, photos, config)
+    trainer = steady_trainer(config, beginning, cameras, photos)
+    watch = Stopwatch.on(trainer)
     take_steps(trainer, WARM_UP)
     ours = measure(lambda: take_steps(trainer, steps), once=True) / steps
 
