@@ -18,6 +18,7 @@ from tests.train.runs import is_finite, stop
 
 # Left by `stop(floor, folder, 20, components=16)`. If it stops opening, see `checkpoint._migrated`.
 VERSION_1 = Path(__file__).with_name("version_1.npz")
+VERSION_2 = Path(__file__).with_name("version_2.npz")  # the same at step 25, with both corrections
 
 
 def opened(path):
@@ -58,6 +59,15 @@ def test_format_1_opens_and_resumes(floor, tmp_path):
     model = nsss.fit(floor, None, lambda progress: steps.append(progress.step), output=tmp_path, resume=True)
     assert steps == list(range(21, 61))
     assert len(model) == 16 and is_finite(model)
+
+
+def test_format_2_opens_with_its_corrections_and_resumes(floor, tmp_path):
+    stored = np.load(VERSION_2)["corrections"]
+    assert stored[:, 36:].all()
+    np.testing.assert_array_equal(opened(VERSION_2).corrections.as_rows(), stored)
+    shutil.copy(VERSION_2, tmp_path / "checkpoint.npz")
+    assert is_finite(nsss.fit(floor, output=tmp_path, resume=True))
+    assert (tmp_path / "corrections.json").exists()
 
 
 def test_numpy_reads_it_without_pickle(original):
