@@ -1,6 +1,5 @@
 """`nsss export`: a model in another program's format."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nsss.errors import NsssError
+from nsss.files.atomic import obstacle_to_writing
 
 from .console import tell
 from .views import capture_if_any
@@ -94,9 +94,8 @@ def _check_output(output: Path, source: Path, format: str, overwrite: bool) -> N
     target = output.resolve()
     if target.is_dir():
         raise NsssError(f"{output} is a folder. Give -o the name of a file.")
-    folder = next(filter(Path.exists, target.parents))
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):  # better said before the fit than after it
-        raise NsssError(f"{folder} is not a folder that you can write to. Give -o another place.")
+    if obstacle := obstacle_to_writing(target.parent):  # better said before the fit than after it
+        raise NsssError(f"{obstacle} is not a folder that you can write to. Give -o another place.")
     if target.exists() and target.samefile(source):
         raise NsssError(f"{output} is the model being exported, and would be lost. Give -o another name.")
     # A Gaussian file may be another trainer's work, and nothing in it says that it is not.

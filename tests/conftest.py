@@ -1,5 +1,7 @@
 import pytest
 
+import nsss
+from nsss.sample import write_sample
 from tests.cuda.fixtures import cuda_device  # noqa: F401
 
 
@@ -7,3 +9,11 @@ from tests.cuda.fixtures import cuda_device  # noqa: F401
 def device(request):
     """Each back end in turn. Without a GPU, "cuda" runs the PTX on the CPU, so keep scenes small."""
     return request.getfixturevalue("cuda_device") if request.param == "cuda" else "cpu"
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    """A scene with depth, for tests of quality."""
+    root = tmp_path_factory.mktemp("toy") / "train"
+    write_sample(root, views=16, size=(48, 36))
+    return nsss.read_capture(root)

@@ -138,17 +138,24 @@ def _move_seen_colour(
 ) -> tuple[tuple[Real, ...], ViewGradient]:
     """Returns the other gradients. The colour's are used as they arise, or they would fill the registers."""
     gradients, d_view = gradients_of(scene, component, sums)
-    update_colour(rows_of(scene.parameters, history, component), gradients, True, settings)
+    move_colour(scene.parameters, history, component, gradients, settings)
     return tuple(gradients[column] for column in BODY), d_view
 
 
 @formula
-def _move_unseen_colour(scene: Scene, history: History, component: Integer, settings: StepSettings) -> None:
-    update_colour(rows_of(scene.parameters, history, component), [0.0] * COLUMNS, True, settings)
+def move_colour(
+    table: Memory, history: History, component: Integer, gradients: Gradients, settings: StepSettings
+) -> None:
+    update_colour(rows_of(table, history, component), gradients, True, settings)
 
 
 @formula
-def _no_gradients() -> tuple[Real, ...]:
+def no_gradients() -> tuple[Real, ...]:
+    return (0.0,) * COLUMNS
+
+
+@formula
+def _no_body_gradients() -> tuple[Real, ...]:
     return (0.0,) * len(BODY)
 
 
@@ -176,14 +183,14 @@ def update(
     d_views: Floats,
 ) -> None:
     """Leaves the moments zero, ready for the next step."""
-    component, d_body, d_view = grid_index(), _no_gradients(), no_view_gradient()
+    component, d_body, d_view = grid_index(), _no_body_gradients(), no_view_gradient()
     exists = component < scene.components
     if exists and tile_counts[component] > 0:
         sums = load_moments(moments, component)
         store(moments, component, no_moments())
         d_body, d_view = _move_seen_colour(scene, history, component, sums, settings)
     elif exists and colour_moves(False, settings):
-        _move_unseen_colour(scene, history, component, settings)
+        move_colour(scene.parameters, history, component, no_gradients(), settings)
     store_warp_sum(d_views, component >> WARP_BITS, d_view)
     if exists:
         noise = standard_normal(component, step, seed)

@@ -19,9 +19,10 @@ from nsss.cuda.components import (
     is_visible,
     load_moments,
     move_body,
+    move_colour,
+    no_gradients,
     no_view_gradient,
     row_of,
-    rows_of,
     store_warp_sum,
     warps_for,
 )
@@ -32,12 +33,12 @@ from nsss.cuda.sort import KeyedList
 from nsss.cuda.tiles import load_projected, tiles_at_most
 from nsss.optim.philox import standard_normal
 from nsss.parameters import Array
-from nsss.primitives import Integer, Memory, Real, flatten, formula, size_of, unflatten
+from nsss.primitives import Integer, Real, flatten, formula, size_of, unflatten
 from nsss.stages.backend import MOMENT_FLOATS, SPLAT_FLOATS
 from nsss.stages.footprint import Projected
 from nsss.stages.projection import is_blank, project_row_to_send
-from nsss.stages.table import COLUMNS, Tables
-from nsss.stages.update import Gradients, StepSettings, colour_moves, update_colour
+from nsss.stages.table import Tables
+from nsss.stages.update import StepSettings, colour_moves
 
 NOT_SENT = -1
 
@@ -147,23 +148,11 @@ def adopt(splats: Floats, count: int, tile_counts: Ints, depths: KeyedList) -> N
 
 
 @formula
-def _no_gradients() -> tuple[Real, ...]:
-    return (0.0,) * COLUMNS
-
-
-@formula
 def _add_view(
     scene: Scene, component: Integer, sums: Moments, earlier: tuple[Real, ...]
 ) -> tuple[tuple[Real, ...], ViewGradient]:
     gradients, d_view = gradients_of(scene, component, sums)
     return tuple(a + b for a, b in zip(earlier, gradients, strict=True)), d_view
-
-
-@formula
-def _move_colour(
-    table: Memory, history: History, component: Integer, gradients: Gradients, settings: StepSettings
-) -> None:
-    update_colour(rows_of(table, history, component), gradients, True, settings)
 
 
 @kernel(THREADS)
@@ -177,7 +166,7 @@ def update_shard(
     d_views: Floats,
 ) -> None:
     """The views' gradients add up in registers."""
-    component, gradients, ever_visible = grid_index(), _no_gradients(), False
+    component, gradients, ever_visible = grid_index(), no_gradients(), False
     for view in range(seen.views):
         slot, d_view = _slot(seen, view), no_view_gradient()
         if slot != NOT_SENT:
@@ -186,6 +175,6 @@ def update_shard(
         store_warp_sum(d_views, _warp_row(seen, view), d_view)
     if component < seen.components:
         if colour_moves(ever_visible, settings):
-            _move_colour(seen.parameters, history, component, gradients, settings)
+            move_colour(seen.parameters, history, component, gradients, settings)
         noise = standard_normal(component, step, seed)
         move_body(seen.parameters, history, component, gradients, noise, settings)

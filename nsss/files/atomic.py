@@ -14,6 +14,12 @@ def partial_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial")
 
 
+def obstacle_to_writing(folder: Path) -> Path | None:
+    """The file, or folder without permission, that would stop `folder` from being made and written into."""
+    existing = next(filter(os.path.lexists, [folder, *folder.absolute().parents]))
+    return None if existing.is_dir() and os.access(existing, os.W_OK) else existing
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` once the block ends without an error."""

@@ -1,6 +1,5 @@
 """Build a folder under another name, so that it appears whole or not at all."""
 
-import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,16 +8,16 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from nsss.capture.wording import refusal
+from nsss.files.atomic import obstacle_to_writing
 
 SUFFIX = ".nsss-partial"
 FILE_BROWSER_CACHES = {".DS_Store", "Thumbs.db"}  # merely looking at a folder leaves these
 
 
 def check_free(output: Path) -> None:
-    existing = next(filter(os.path.lexists, [output, *output.absolute().parents]))
-    if not (existing.is_dir() and os.access(existing, os.W_OK)):
-        raise refusal(existing, "is not a folder that you can write to. Give -o another place.")
-    if existing == output and (names := {p.name for p in output.iterdir()} - {SUFFIX, *FILE_BROWSER_CACHES}):
+    if obstacle := obstacle_to_writing(output):
+        raise refusal(obstacle, "is not a folder that you can write to. Give -o another place.")
+    if output.exists() and (names := {p.name for p in output.iterdir()} - {SUFFIX, *FILE_BROWSER_CACHES}):
         raise refusal(output, f"already holds {min(names)}. Give -o a new or empty folder.")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from nsss.capture import load_photos
 from nsss.devices import open_backend
 from nsss.errors import NsssError
+from nsss.files.model_file import subset
 from nsss.parameters import Parameters
 from nsss.photo import Photo
 from nsss.primitives import LANES
@@ -61,7 +62,7 @@ def _first_state(plan: Plan, photos: Sequence[Photo], backend: Backend, team: Te
     def read(piece: range) -> np.ndarray:
         rows = slice(piece.start * LANES, piece.stop * LANES)
         blocks = np.zeros((len(piece), COLUMNS, LANES), np.float32)
-        pack(Parameters(**{name: array[rows] for name, array in parameters.arrays().items()}), blocks, np)
+        pack(subset(parameters, rows), blocks, np)
         return blocks
 
     count, frame = team.share(known)

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from nsss.capture import Capture
 from nsss.errors import NsssError
+from nsss.files.atomic import obstacle_to_writing
 from nsss.files.model_file import MODEL_NAME
 from nsss.train.config_file import ConfigFile, belongs_to_a_run, read_config_file
 
@@ -86,9 +87,8 @@ class RunFolder:
 
     def check_usable(self, capture: Inputs, *, resume: bool, overwrite: bool) -> None:
         check_outside(capture, self.path)
-        existing = next(filter(os.path.lexists, self._path_and_parents()))
-        if not (existing.is_dir() and os.access(existing, os.W_OK)):
-            raise NsssError(f"{existing} is not a folder that you can write to. Give -o another place.")
+        if obstacle := obstacle_to_writing(self.path):
+            raise NsssError(f"{obstacle} is not a folder that you can write to. Give -o another place.")
         if self.config.exists() and not belongs_to_a_run(self.config):
             raise NsssError(
                 f"{self.config} was not written by a run, and a run would replace it. "
@@ -106,7 +106,7 @@ class RunFolder:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Create the folder and keep other runs out of it. If nothing gets written, no trace is left."""
-        created = [place for place in self._path_and_parents() if not place.exists()]
+        created = [place for place in (self.path, *self.path.absolute().parents) if not place.exists()]
         self.path.mkdir(parents=True, exist_ok=True)
         # The system holds the lock for the process, so a file left by a killed run blocks nothing.
         lock = FileLock(self.path / ".lock", blocking=False)
@@ -125,9 +125,6 @@ class RunFolder:
             with suppress(OSError):  # only empty folders can go
                 for place in created:
                     place.rmdir()
-
-    def _path_and_parents(self) -> list[Path]:
-        return [self.path, *self.path.absolute().parents]
 
 
 def check_outside(capture: Inputs, output: Path) -> None:

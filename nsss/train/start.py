@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from nsss.capture import Capture, View
 from nsss.errors import NsssError
+from nsss.files.model_file import subset
 from nsss.model import Mixture
 from nsss.parameters import MAX_LOG_NU, SH_CONSTANT, Parameters, on_host
 from nsss.photo import Photo
@@ -71,7 +72,7 @@ def from_model(model: Mixture, capture: Capture, config: Config) -> tuple[Parame
     if "gaussian" in (model.settings.kernel, config.kernel):
         local.log_nus = np.full(len(local), MAX_LOG_NU)
     kept = np.sort(np.argsort(-np.abs(local.raw_opacities), kind="stable")[: config.components])
-    return Parameters(**{name: array[kept] for name, array in local.arrays().items()}), frame
+    return subset(local, kept), frame
 
 
 def _spacing(points: np.ndarray) -> np.ndarray:

@@ -1,15 +1,12 @@
 import pytest
 
 import nsss
-from nsss.sample import write_sample
 from tests.train.conftest import one_thread  # noqa: F401
 
 
 @pytest.fixture(scope="session")
-def capture(tmp_path_factory):
-    root = tmp_path_factory.mktemp("export") / "train"
-    write_sample(root, views=16, size=(48, 36))
-    return nsss.read_capture(root)
+def capture(toy):
+    return toy
 
 
 @pytest.fixture(scope="session")

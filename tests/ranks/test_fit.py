@@ -13,7 +13,6 @@ import pytest
 
 import nsss
 from nsss.cpu.backend import CpuBackend
-from nsss.sample import write_sample
 from nsss.train.checkpoint import load_state, read_checkpoint
 from tests.cli import commands
 from tests.cli.commands import PROGRAM
@@ -55,10 +54,8 @@ main()
 
 
 @pytest.fixture(scope="module")
-def toy(tmp_path_factory):
-    root = tmp_path_factory.mktemp("toy") / "train"
-    write_sample(root, views=16, size=(48, 36))
-    return root
+def toy(toy):
+    return toy.root
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,6 @@ import numba
 import pytest
 
 import nsss
-from nsss.sample import write_sample
 from tests.cuda.fixtures import emulated_gpu  # noqa: F401
 from tests.train.runs import write_floor
 
@@ -14,14 +13,6 @@ def one_thread():
     numba.set_num_threads(1)
     yield
     numba.set_num_threads(threads)
-
-
-@pytest.fixture(scope="session")
-def toy(tmp_path_factory):
-    """A scene with depth, for tests of quality."""
-    root = tmp_path_factory.mktemp("toy") / "train"
-    write_sample(root, views=16, size=(48, 36))
-    return nsss.read_capture(root)
 
 
 @pytest.fixture(scope="session")

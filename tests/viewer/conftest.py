@@ -1,1 +1,1 @@
-from tests.train.conftest import floor, one_thread, toy  # noqa: F401
+from tests.train.conftest import floor, one_thread  # noqa: F401
