@@ -45,7 +45,7 @@ def traced(prepare):
 
 if __name__ == "__main__":
     if NOTES in os.environ:
-        from nsss.train import fit
+        from nsss.runs import fit
 
         Trainer.step, fit.prepare = noting(Trainer.step, Path(os.environ[NOTES])), traced(fit.prepare)
     main()

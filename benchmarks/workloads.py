@@ -15,10 +15,10 @@ from nsss.capture import load_photos
 from nsss.devices import open_backend
 from nsss.photo import Photo
 from nsss.ranks.team import ALONE
+from nsss.runs.fit import LOSS_INTERVAL
 from nsss.sample import write_sample
 from nsss.train import start
 from nsss.train.corrections import Corrections, learns_corrections, shared
-from nsss.train.fit import LOSS_INTERVAL
 from nsss.train.normalising import thinned
 from nsss.train.presets import complete
 from nsss.train.schedule import recycling_rounds

@@ -15,7 +15,7 @@ from .views import capture_if_any
 
 if TYPE_CHECKING:
     from nsss.export.outcome import Quality
-    from nsss.train.fit import Progress
+    from nsss.runs.fit import Progress
 
 
 def _numbers(_context: click.Context, _option: click.Parameter, text: str | None) -> list[float] | None:

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from nsss.config import Config, allowed
 from nsss.errors import NsssError
 from nsss.extras import require
-from nsss.train.config import Config, allowed
 
 from .console import tell
 from .eval import summary
@@ -24,7 +24,7 @@ from .view import address_options, live_view
 
 if TYPE_CHECKING:
     from nsss.ranks.team import Team
-    from nsss.train.plan import Plan
+    from nsss.runs.plan import Plan
 
 SETTINGS = {entry.name: entry for entry in fields(Config)}
 COMMON = ["preset", "steps", "components", "max_size", "holdout", "seed", "device", "background"]
@@ -115,7 +115,7 @@ def command(**arguments: Any) -> None:
     poses first, as with `nsss poses`. Ctrl-C saves a checkpoint. Under mpiexec, the ranks share one model.
     """
     from nsss.ranks.launcher import launched_team
-    from nsss.train.fit import follow
+    from nsss.runs.fit import follow
 
     with launched_team() as team:
         requests = team.collect(arguments)
@@ -144,12 +144,12 @@ def _lead(
     port: int | None,
     **options: Any,
 ) -> None:
-    from nsss.train.config_file import read_config_file
-    from nsss.train.fit import run
-    from nsss.train.memory import whole_model_device
-    from nsss.train.plan import make_plan
-    from nsss.train.run_folder import RunFolder
-    from nsss.train.signals import Stopped
+    from nsss.runs.config_file import read_config_file
+    from nsss.runs.fit import run
+    from nsss.runs.memory import whole_model_device
+    from nsss.runs.plan import make_plan
+    from nsss.runs.run_folder import RunFolder
+    from nsss.runs.signals import Stopped
 
     from .progress import training_progress
 

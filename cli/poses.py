@@ -14,8 +14,8 @@ from .views import open_capture
 
 if TYPE_CHECKING:
     from nsss.capture import Capture
+    from nsss.config import Config
     from nsss.poses.still import OnProgress
-    from nsss.train.config import Config
 
 
 @click.command("poses")
@@ -53,9 +53,9 @@ def capture_and_run(
 ) -> tuple["Capture", Path]:
     """For `nsss fit`: what to train on and where. Bare photos or a video get their poses first."""
     from nsss.poses.source import find_source, is_bare
-    from nsss.train.plan import check_request
-    from nsss.train.posing import default_folder_for, pose_in_run
-    from nsss.train.run_folder import RunFolder, default_folder
+    from nsss.runs.plan import check_request
+    from nsss.runs.posing import default_folder_for, pose_in_run
+    from nsss.runs.run_folder import RunFolder, default_folder
 
     if not is_bare(data):
         capture = open_capture(data)

@@ -13,7 +13,7 @@ from rich.console import Console
 from .console import tell
 
 if TYPE_CHECKING:
-    from nsss.train.fit import Progress
+    from nsss.runs.fit import Progress
 
 Item = TypeVar("Item")
 

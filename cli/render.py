@@ -126,7 +126,7 @@ def _check_pictures(paths: Iterable[Path], capture: "Capture | None") -> None:
 
 
 def _check_outside(capture: "Capture | None", output: Path) -> None:
-    from nsss.train.run_folder import check_outside
+    from nsss.runs.run_folder import check_outside
 
     if capture is not None:
         check_outside(capture, output)

@@ -14,8 +14,8 @@ from .console import tell
 from .views import capture_if_any
 
 if TYPE_CHECKING:
-    from nsss.train.fit import Progress
-    from nsss.train.plan import Plan
+    from nsss.runs.fit import Progress
+    from nsss.runs.plan import Plan
 
 
 def address_options(command: Callable[..., Any]) -> Callable[..., Any]:

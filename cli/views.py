@@ -11,7 +11,7 @@ from nsss.errors import NsssError
 
 if TYPE_CHECKING:
     from nsss.capture import Capture, View
-    from nsss.train.config_file import ConfigFile
+    from nsss.runs.config_file import ConfigFile
 
 ONLY_FOR_TRAINING = ("no-points", "bad-points")  # kinds of a capture's warnings
 
@@ -53,8 +53,8 @@ def open_capture(
 
 def capture_of(model: Path, data: Path | None, max_size: int | None) -> "Capture":
     """The capture, posed, split and shrunk as in the model's run unless the options say otherwise."""
-    from nsss.train.corrections_file import read_corrections, refined
-    from nsss.train.run_folder import RunFolder
+    from nsss.runs.corrections_file import read_corrections, refined
+    from nsss.runs.run_folder import RunFolder
 
     folder, run = RunFolder.of_model(model), _run_of(model)
     if run is None or run.data is None:
@@ -87,7 +87,7 @@ def _run_of(model: Path) -> "ConfigFile | None":
 
     if not (model.is_dir() or model.name == MODEL_NAME):
         return None
-    from nsss.train.run_folder import RunFolder  # slow to import
+    from nsss.runs.run_folder import RunFolder  # slow to import
 
     return RunFolder.of_model(model).remembered()
 

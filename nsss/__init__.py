@@ -8,7 +8,7 @@ __version__ = "0.2.0"
 _HOMES = {
     "Camera": "camera",
     "Capture": "capture",
-    "Config": "train.config",
+    "Config": "config",
     "Mixture": "model",
     "NsssError": "errors",
     "Parameters": "parameters",
@@ -16,7 +16,7 @@ _HOMES = {
     "Renderer": "rendering",
     "export_model": "export.exporting",
     "find_poses": "poses",
-    "fit": "train.fit",
+    "fit": "runs.fit",
     "gradcheck": "autodiff",
     "load": "model",
     "read_capture": "capture",
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from nsss.camera import Camera as Camera
     from nsss.capture import Capture as Capture
     from nsss.capture import read_capture as read_capture
+    from nsss.config import Config as Config
     from nsss.errors import NsssError as NsssError
     from nsss.evaluate.scores import score as score
     from nsss.export.exporting import export_model as export_model
@@ -42,8 +43,7 @@ if TYPE_CHECKING:
     from nsss.rendering import Renderer as Renderer
     from nsss.rendering import render as render
     from nsss.rendering import render_vjp as render_vjp
-    from nsss.train.config import Config as Config
-    from nsss.train.fit import fit as fit
+    from nsss.runs.fit import fit as fit
 else:
 
     def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ ROOT = Path(__file__).parent.parent
 # From the bottom up. A part may import from itself and from the layers below its own.
 LAYERS = [
     {"errors", "limits"},
-    {"camera", "cores", "extras", "parameters", "photo", "primitives"},
+    {"camera", "config", "cores", "extras", "parameters", "photo", "primitives"},
     {"autodiff", "optim", "files", "paths"},
     {"stages", "model", "capture"},
     {"cpu", "cuda", "sample", "poses"},
@@ -18,6 +18,7 @@ LAYERS = [
     {"channels"},
     {"evaluate"},
     {"train"},
+    {"runs"},
     {"export", "selftest", "viewer"},
     {"cli"},
 ]

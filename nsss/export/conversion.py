@@ -25,7 +25,7 @@ from nsss.files.layouts import Format
 from nsss.files.saving import Saved
 from nsss.model import Mixture, load
 from nsss.parameters import MAX_LOG_NU
-from nsss.train.fit import Progress
+from nsss.runs.fit import Progress
 
 CHECKED_PHOTOS = 3
 

@@ -19,7 +19,7 @@ from nsss.parameters import MAX_SH_DEGREE
 if TYPE_CHECKING:
     from nsss.capture import Capture
     from nsss.export.conversion import Conversion
-    from nsss.train.fit import Progress
+    from nsss.runs.fit import Progress
 
 FORMAT_BY_SUFFIX: dict[str, Format] = {".ply": "3dgs", ".spz": "spz", ".splat": "splat"}
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from nsss.config import Config
 from nsss.devices import open_backend
 from nsss.export.targets import Target
 from nsss.files.splat import MAX_CONSTANT
 from nsss.model import Mixture
+from nsss.runs.fit import LOSS_INTERVAL, Progress
 from nsss.stages.table import HARMONICS
-from nsss.train.config import Config
-from nsss.train.fit import LOSS_INTERVAL, Progress
 from nsss.train.normalising import find_frame
 from nsss.train.presets import PAPER
 from nsss.train.state import first_state

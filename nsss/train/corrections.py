@@ -15,10 +15,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from nsss.camera import Camera
+from nsss.config import Config
 from nsss.parameters import Array
 from nsss.ranks.team import Team
 from nsss.stages.backend import Backend
-from nsss.train.config import Config
 from nsss.train.pose_metric import pixel_bases, without_shared_motion
 
 # The columns of a flattened `ViewGradient`.

@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 
 from nsss.capture import Capture
+from nsss.config import Config
 from nsss.devices import choose_device
 from nsss.model import Mixture
-from nsss.train.config import Config
 
 PAPER = Config(
     seed=0,

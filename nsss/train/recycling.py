@@ -6,13 +6,13 @@ from types import ModuleType
 import numpy as np
 
 from nsss.autodiff.component import Body, principal_axes
+from nsss.config import Config
 from nsss.optim.sghmc import DEAD_OPACITY
 from nsss.optim.split import MAX_COPIES, split
 from nsss.parameters import on_host
 from nsss.primitives import unflatten
 from nsss.ranks.team import ALONE, Team
 from nsss.stages.table import BODY, LOG_NU, LOG_SCALE, MEAN, RAW_OPACITY, rows
-from nsss.train.config import Config
 from nsss.train.state import State
 
 MAX_RECYCLED = 0.05  # the dead that move in one round, as a share of all components

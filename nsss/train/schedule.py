@@ -7,10 +7,10 @@ from functools import lru_cache
 import numpy as np
 
 from nsss.autodiff.loss import Penalties
+from nsss.config import MAX_WORD, Config
 from nsss.optim import adam
 from nsss.optim.sghmc import dynamics
 from nsss.stages.update import BandRates, Rates, StepSettings
-from nsss.train.config import MAX_WORD, Config
 
 MIN_RECYCLE_INTERVAL = 10  # steps: components need a few to settle
 ROUNDS_PER_REORDERING = 5

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from nsss.capture import Capture, View
+from nsss.config import Config
 from nsss.errors import NsssError
 from nsss.files.model_file import subset
 from nsss.model import Mixture
 from nsss.parameters import MAX_LOG_NU, SH_CONSTANT, Parameters, on_host
 from nsss.photo import Photo
-from nsss.train.config import Config
 from nsss.train.normalising import NormalisedFrame, find_frame
 from nsss.train.ordering import morton_order
 from nsss.train.schedule import Purpose, random_for

@@ -9,6 +9,7 @@ import numpy as np
 
 from nsss.autodiff.projection import Viewpoint
 from nsss.camera import Camera
+from nsss.config import Config
 from nsss.model import Mixture
 from nsss.parameters import Array, Colour, RenderSettings, on_host
 from nsss.photo import Photo
@@ -18,7 +19,6 @@ from nsss.stages.backend import Backend
 from nsss.stages.projection import viewpoint
 from nsss.stages.table import COLUMNS, Tables, blocks_for, unpack
 from nsss.train import schedule
-from nsss.train.config import Config
 from nsss.train.ordering import reorder
 from nsss.train.recycling import grow, recycle
 from nsss.train.schedule import Purpose, random_for

@@ -10,7 +10,7 @@ import viser
 from nsss.channels import Channel, Painter
 from nsss.errors import NsssError
 from nsss.model import Mixture
-from nsss.train.signals import deferred_signals
+from nsss.runs.signals import deferred_signals
 from nsss.viewer import comparison
 from nsss.viewer.pacing import MOST_PIXELS, Pacer, within
 from nsss.viewer.stage import Stage

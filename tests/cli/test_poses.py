@@ -18,8 +18,8 @@ from nsss.errors import NsssError
 from nsss.poses import finding
 from nsss.poses.source import find_source
 from nsss.poses.staging import staged
-from nsss.train.posing import pose_in_run
-from nsss.train.run_folder import RunFolder
+from nsss.runs.posing import pose_in_run
+from nsss.runs.run_folder import RunFolder
 from tests.cli.commands import QUICK, refusal, start, succeed
 from tests.poses import scenes
 from tests.poses.test_photos import tags
@@ -241,7 +241,7 @@ def test_fit_finds_poses_once_and_keeps_them_in_the_run(photos, monkeypatch):
     before = everything(photos)
     Path("runs/walk/.capture.nsss-partial/capture/images").mkdir(parents=True)  # as kill -9 leaves it
     with monkeypatch.context() as patch:
-        patch.setattr("nsss.train.memory.RESULT_BYTES", 10**15)  # it fails before its first step
+        patch.setattr("nsss.runs.memory.RESULT_BYTES", 10**15)  # it fails before its first step
         assert "of memory" in refusal("fit", photos, "--resume", *QUICK)
     assert [path.name for path in Path("runs/walk").iterdir()] == ["capture"]
 

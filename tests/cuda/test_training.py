@@ -9,7 +9,7 @@ import pytest
 import nsss
 from nsss.optim.sghmc import DEAD_OPACITY
 from nsss.parameters import on_host
-from nsss.train.fit import LOSS_INTERVAL
+from nsss.runs.fit import LOSS_INTERVAL
 from tests.capture import scenes
 from tests.cuda.emulator.arrays import meter
 

@@ -13,7 +13,7 @@ import pytest
 
 import nsss
 from nsss.cpu.backend import CpuBackend
-from nsss.train.checkpoint import load_state, read_checkpoint
+from nsss.runs.checkpoint import load_state, read_checkpoint
 from tests.cli import commands
 from tests.cli.commands import PROGRAM
 from tests.ranks.launch import PATIENCE, finish, processes_of, start, succeed

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import nsss
-from nsss.train.signals import Stopped
+from nsss.runs.signals import Stopped
 from tests.capture import scenes
 
 TINY = nsss.Config(device="cpu", steps=60, components=300)

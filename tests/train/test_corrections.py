@@ -11,9 +11,9 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import nsss
+from nsss.runs.corrections_file import read_corrections, refined
 from nsss.sample import write_sample
 from nsss.train.corrections import GAINS, POSE, Corrections
-from nsss.train.corrections_file import read_corrections, refined
 from nsss.train.pose_metric import pixel_bases, without_shared_motion
 from nsss.train.presets import PAPER
 from tests.cli.commands import refusal, succeed

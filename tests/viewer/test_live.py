@@ -9,7 +9,7 @@ from unittest.mock import Mock
 import pytest
 
 from nsss.channels import Painter
-from nsss.train.signals import Stopped
+from nsss.runs.signals import Stopped
 from nsss.viewer import live
 from nsss.viewer.live import LiveView
 from nsss.viewer.server import listen, serving, url_of

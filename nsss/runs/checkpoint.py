@@ -14,6 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from nsss.capture import Capture
+from nsss.config import Config
 from nsss.errors import NsssError
 from nsss.files.atomic import replacing
 from nsss.limits import MAX_COORDINATE
@@ -21,7 +22,6 @@ from nsss.primitives import LANES
 from nsss.ranks.team import ALONE, Team
 from nsss.stages.backend import Backend
 from nsss.stages.table import TABLE_COLUMNS, blocks_for
-from nsss.train.config import Config
 from nsss.train.corrections import ROW_NUMBERS, Corrections, learns_corrections, shared
 from nsss.train.normalising import NormalisedFrame
 from nsss.train.presets import PAPER

@@ -14,7 +14,7 @@ from nsss.capture import Capture
 from nsss.errors import NsssError
 from nsss.files.atomic import obstacle_to_writing
 from nsss.files.model_file import MODEL_NAME
-from nsss.train.config_file import ConfigFile, belongs_to_a_run, read_config_file
+from nsss.runs.config_file import ConfigFile, belongs_to_a_run, read_config_file
 
 
 class Inputs(Protocol):

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nsss.capture import Capture
+from nsss.config import Config
 from nsss.devices import choose_device
 from nsss.errors import NsssError
 from nsss.files.model_file import find_model
 from nsss.model import Mixture, load
-from nsss.train.checkpoint import Checkpoint, fingerprint, read_checkpoint
-from nsss.train.config import Config
-from nsss.train.config_file import ConfigFile
+from nsss.runs.checkpoint import Checkpoint, fingerprint, read_checkpoint
+from nsss.runs.config_file import ConfigFile
+from nsss.runs.run_folder import Inputs, RunFolder
 from nsss.train.presets import complete
-from nsss.train.run_folder import Inputs, RunFolder
 
 MAY_CHANGE_ON_RESUME = ("device", "checkpoint_seconds")
 

@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from nsss.capture import Capture
+from nsss.config import Config
 from nsss.errors import NsssError
 from nsss.model import Mixture
 from nsss.ranks.team import ALONE, Team
-from nsss.train.config import Config
-from nsss.train.memory import check_memory
-from nsss.train.plan import Plan, make_plan
-from nsss.train.preparing import prepare
-from nsss.train.recorder import Recorder
-from nsss.train.signals import Stopped, deferred_signals
+from nsss.runs.memory import check_memory
+from nsss.runs.plan import Plan, make_plan
+from nsss.runs.preparing import prepare
+from nsss.runs.recorder import Recorder
+from nsss.runs.signals import Stopped, deferred_signals
 from nsss.train.trainer import Trainer
 
 LOSS_INTERVAL = 20  # steps between two readings of the loss, each of which waits for a GPU

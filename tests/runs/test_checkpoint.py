@@ -12,7 +12,7 @@ import pytest
 
 import nsss
 from nsss.cpu.backend import CpuBackend
-from nsss.train.checkpoint import HEADER, load_state, read_checkpoint
+from nsss.runs.checkpoint import HEADER, load_state, read_checkpoint
 from nsss.train.presets import PAPER
 from tests.train.runs import is_finite, stop
 

@@ -15,14 +15,14 @@ from nsss.evaluate.scores import Scores, scorable, score_image, score_photos
 from nsss.files.atomic import replacing
 from nsss.model import Mixture
 from nsss.ranks.team import Team
-from nsss.train.checkpoint import fingerprint, save_checkpoint
-from nsss.train.config_file import ConfigFile, write_config_file
-from nsss.train.corrections_file import read_corrections, refined, write_corrections
-from nsss.train.log import append_row, read_log, start_log
-from nsss.train.memory import disk_bytes, spelled_size, whole_model_device
+from nsss.runs.checkpoint import fingerprint, save_checkpoint
+from nsss.runs.config_file import ConfigFile, write_config_file
+from nsss.runs.corrections_file import read_corrections, refined, write_corrections
+from nsss.runs.log import append_row, read_log, start_log
+from nsss.runs.memory import disk_bytes, spelled_size, whole_model_device
+from nsss.runs.plan import Plan
+from nsss.runs.run_folder import RunFolder
 from nsss.train.normalising import thinned
-from nsss.train.plan import Plan
-from nsss.train.run_folder import RunFolder
 from nsss.train.state import State
 from nsss.train.trainer import Trainer
 

@@ -15,8 +15,8 @@ from PIL import Image
 
 import nsss
 from nsss.cpu.backend import CpuBackend
-from nsss.train.checkpoint import read_checkpoint
-from nsss.train.log import append_row, start_log
+from nsss.runs.checkpoint import read_checkpoint
+from nsss.runs.log import append_row, start_log
 from nsss.train.trainer import Trainer
 from tests.capture import scenes
 from tests.train.runs import RUN_FILES, TINY, as_bytes, contents, fit, no_space, psnr, stop, write_floor

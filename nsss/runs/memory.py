@@ -1,11 +1,11 @@
 """What a run will take of memory and disk. One that cannot fit in memory is refused before any is spent."""
 
 from nsss.capture import Capture
+from nsss.config import Config
 from nsss.devices import Device, open_backend
 from nsss.errors import NsssError
 from nsss.ranks.team import Team
 from nsss.stages.table import COLUMNS, TABLE_COLUMNS
-from nsss.train.config import Config
 
 TEXEL_BYTES = 5  # four, and for a while a copy at half size
 ROW_BYTES = 4 * COLUMNS

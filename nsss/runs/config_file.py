@@ -7,9 +7,9 @@ from pathlib import Path
 
 import tomli_w
 
+from nsss.config import Config
 from nsss.errors import NsssError
 from nsss.files.atomic import replacing
-from nsss.train.config import Config
 
 
 @dataclass(frozen=True)

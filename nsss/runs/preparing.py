@@ -12,13 +12,13 @@ from nsss.parameters import Parameters
 from nsss.photo import Photo
 from nsss.primitives import LANES
 from nsss.ranks.team import Team
+from nsss.runs.checkpoint import load_state
+from nsss.runs.plan import Plan
 from nsss.stages.backend import Backend
 from nsss.stages.table import COLUMNS, pack
 from nsss.train import start
-from nsss.train.checkpoint import load_state
 from nsss.train.corrections import Corrections, learns_corrections, shared
 from nsss.train.normalising import NormalisedFrame
-from nsss.train.plan import Plan
 from nsss.train.schedule import own_views
 from nsss.train.shards import deal_table
 from nsss.train.state import State, empty_tables

@@ -14,7 +14,7 @@ from nsss.poses.finding import Placement, write_capture
 from nsss.poses.source import Source
 from nsss.poses.staging import FILE_BROWSER_CACHES, staged, workshop_beside
 from nsss.poses.still import OnProgress
-from nsss.train.run_folder import RunFolder, free_or_latest
+from nsss.runs.run_folder import RunFolder, free_or_latest
 
 RECORD = "source.json"  # in the capture: what it was made of, and which files nsss wrote
 
