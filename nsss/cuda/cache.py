@@ -22,9 +22,9 @@ def _toolchain() -> str:
     return repr((compilers, assembler().stat().st_size, TUNING))
 
 
-def stem_of(function: Callable[..., None]) -> str:
-    """The folder is named after nsss's sources. This adds the toolchain and the function's file."""
-    digest = hashlib.sha256(_toolchain().encode())
+def stem_of(function: Callable[..., None], options: tuple[int | str, ...]) -> str:
+    """The folder is named after nsss's sources. This adds the toolchain, options and function's file."""
+    digest = hashlib.sha256(repr((_toolchain(), function.__qualname__, options)).encode())
     digest.update(Path(inspect.getfile(function)).read_bytes())
     return f"{function.__name__}-{digest.hexdigest()[:12]}"
 

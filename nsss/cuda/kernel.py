@@ -16,10 +16,14 @@ SCALARS = {int: types.int32, float: types.float32, Real: types.float32}
 
 
 class Kernel:
-    def __init__(self, function: Callable[..., None], threads: int, registers: int = 0) -> None:
-        self.function, self.threads, self.registers = function, threads, registers
+    def __init__(
+        self, function: Callable[..., None], threads: int, registers: int = 0, variant: str = ""
+    ) -> None:
+        if function.__closure__ and not variant:
+            raise TypeError(f"{function.__name__} uses its factory's variables, so it needs a `variant`")
+        self.function, self.threads, self.registers, self.variant = function, threads, registers, variant
         self.name = function.__name__
-        self._stem = cache.stem_of(function)
+        self._stem = cache.stem_of(function, (threads, registers, variant))
         self._signature = _types_of_members(function)
         self._converters = [_converter(leaf) for leaf in _leaves(self._signature)]
         self._loaded: WeakKeyDictionary[runtime.Gpu, runtime.Launch] = WeakKeyDictionary()
@@ -52,9 +56,12 @@ class Kernel:
         self.launch(blocks_for(items, self.threads), *arguments)
 
 
-def kernel(threads: int, registers: int = 0) -> Callable[[Callable[..., None]], Kernel]:
-    """Parameters may be `Floats`, `Ints`, `int`, `float`, `Real` or NamedTuples of them. All are 32-bit."""
-    return lambda function: Kernel(function, threads, registers)
+def kernel(threads: int, registers: int = 0, variant: str = "") -> Callable[[Callable[..., None]], Kernel]:
+    """Parameters may be `Floats`, `Ints`, `int`, `float`, `Real` or NamedTuples of them. All are 32-bit.
+
+    The kernels that a factory makes from one function differ in `variant`, which names all that it fixes.
+    """
+    return lambda function: Kernel(function, threads, registers, variant)
 
 
 def blocks_for(items: int, per_block: int) -> int:

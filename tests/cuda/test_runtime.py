@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from nsss.cuda import availability, cache, compiler, runtime
-from nsss.cuda.kernel import Kernel
+from nsss.cuda.kernel import Kernel, kernel
+from nsss.cuda.language import Ints, thread_index
 from nsss.cuda.runtime import NO_DEVICE, SUCCESS, Driver
 from nsss.cuda.scan import scan_rows
 
@@ -121,3 +122,19 @@ def test_the_cache_saves_compiling_until_the_source_changes(xp, monkeypatch, tmp
     for step in ("to_ptx", "assemble"):
         monkeypatch.setattr(compiler, step, fail_with(AssertionError("compiled again")))
     assert written_by_kernel(1) == 1
+
+
+def test_each_variant_of_a_kernel_has_its_own_code(xp):
+    def writer_of(number, variant):
+        @kernel(32, variant=variant)
+        def write(out: Ints) -> None:
+            out[thread_index()] = number
+
+        return write
+
+    out = xp.zeros(32, "int32")
+    for number in (3, 4):
+        writer_of(number, f"any text / {number}").launch(1, out)
+        assert out.get()[0] == number
+    with pytest.raises(TypeError, match="needs a `variant`"):
+        writer_of(5, "")
