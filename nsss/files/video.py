@@ -1,12 +1,18 @@
-"""MP4 files that every player opens, and shows in the colours that were drawn."""
+"""Open any video, and write MP4 files that every player shows in the colours that were drawn.
+
+This is PyAV's work: imageio gives no frame's colour tags, stops at the first damaged packet, and takes no
+options for the encoder.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
 from nsss.errors import NsssError
@@ -15,11 +21,19 @@ from nsss.files.atomic import replacing
 COMMENT = "Rendered by nsss"  # so that a render can be told from the user's own video
 X264 = {"preset": "superfast", "crf": "17"}  # slower presets would take longer than drawing does
 MAX_SIDE = 16_384  # x264's
+# Whatever its suffix, a file could be a playlist, which FFmpeg would follow to other files and hosts.
+CONTAINERS = {"format_whitelist": "asf,avi,matroska,mov,mpeg,mpegts"}
+# PyAV 18 fails on tags that are not UTF-8 unless told otherwise. Later ones do not, and lack the option.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+
+
+def open_video(path: Path) -> InputContainer:
+    return av.open(str(path.absolute()), "r", options=CONTAINERS, **ANY_TAGS)
 
 
 def is_rendered_video(path: Path) -> bool:
     try:
-        with av.open(str(path.absolute()), format="mp4", metadata_errors="replace") as video:
+        with open_video(path) as video:
             return video.metadata.get("comment") == COMMENT
     except av.FFmpegError:
         return False

@@ -14,6 +14,7 @@ from PIL import Image
 
 from nsss.capture.pictures import Turn
 from nsss.capture.wording import printable, refusal
+from nsss.files.video import open_video
 from nsss.poses import hdr, motion
 from nsss.poses.photos import new_names
 from nsss.poses.source import Source
@@ -21,8 +22,6 @@ from nsss.poses.still import JPEG_QUALITY, MIN_PHOTOS, MIN_SIDE, OnProgress, Sti
 
 MAX_SIDE = 8_192
 CAREFULLY = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
-# Whatever its suffix, a file could be a playlist, which FFmpeg would follow to other files and hosts.
-CONTAINERS = {"format_whitelist": "asf,avi,matroska,mov,mpeg,mpegts"}
 # What shows a frame as players do, by the signs of a, b, c and d in its display matrix.
 TURNS = {
     (0, 1, -1, 0): Turn.ROTATE_270,
@@ -76,14 +75,14 @@ class _Video:
     def frames(self) -> Generator[av.VideoFrame, None, None]:
         """Every frame that can be decoded. Time stamps play no part, so the rate may vary."""
         try:
-            with av.open(str(self.path), options=CONTAINERS, metadata_errors="ignore") as container:
+            with open_video(self.path) as container:
                 stream = container.streams.best("video")
                 if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
                     self.damage = "it holds no video of a known kind"
                     return
-                self._check_size(stream.width, stream.height, least=0)
-                stream.thread_type = "AUTO"
-                stream.codec_context.options = {"max_pixels": str(MAX_SIDE**2)}
+                codec = stream.codec_context
+                self._check_size(codec.width, codec.height, least=0)
+                codec.thread_type, codec.options = "AUTO", {"max_pixels": str(MAX_SIDE**2)}
                 seconds = (container.duration or 0) / av.time_base
                 self.length = stream.frames or round(seconds * (stream.average_rate or 0))
                 self.pixel_aspect = float(stream.sample_aspect_ratio or 1)

@@ -44,8 +44,9 @@ def write_video(path, frames, *, codec="libx264", pixels="yuv420p", times=None, 
     with av.open(str(path), "w") as container:
         quiet = {"x265-params": "log-level=none"} if codec == "libx265" else {}
         stream = container.add_stream(codec, 25, {"crf": "10", "preset": "ultrafast", **quiet})
-        stream.width, stream.height, stream.pix_fmt = frames[0].width, frames[0].height, pixels
-        stream.codec_context.time_base = Fraction(1, 1000)
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = frames[0].width, frames[0].height, pixels
+        encoder.time_base = Fraction(1, 1000)
         prepare(stream)
         for number, frame in enumerate(frames):
             frame.pts, frame.time_base = times[number] if times else 40 * number, Fraction(1, 1000)

@@ -8,6 +8,7 @@ from PIL import Image
 from scipy.ndimage import uniform_filter1d
 
 from nsss.errors import NsssError
+from nsss.files.video import is_rendered_video
 from nsss.poses import hdr, motion
 from nsss.poses.source import find_source
 from nsss.poses.video import save_frames
@@ -143,3 +144,12 @@ def test_a_still_video_and_a_playlist_are_refused(tmp_path):
     (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
     with pytest.raises(NsssError, match="cannot be read as a video"):
         saved(tmp_path / "list.mp4")
+
+
+def test_tags_in_an_old_encoding_do_no_harm(tmp_path):
+    def titled(stream):
+        stream.container.metadata["title"] = stream.metadata["handler_name"] = "Cafe du coin"
+
+    path = write_video(tmp_path / "a.mp4", panning([0, 8, 16]), prepare=titled)
+    path.write_bytes(path.read_bytes().replace(b"Cafe", "Café".encode("latin-1")))
+    assert len(saved(path)) == 3 and not is_rendered_video(path)
