@@ -10,6 +10,7 @@ import numpy as np
 from nsss.camera import Camera
 from nsss.files.layouts import Format
 from nsss.files.model_file import read_model_file, subset
+from nsss.files.provenance import Provenance
 from nsss.files.saving import write_model_file
 from nsss.parameters import Array, Parameters, RenderSettings, on_host
 from nsss.paths.framing import Framing, frame_cameras, frame_points, solid_points
@@ -25,6 +26,7 @@ class Mixture(Parameters):
     settings: RenderSettings = field(default_factory=RenderSettings)
     origin: np.ndarray = field(default_factory=lambda: np.zeros(3))  # (3,) float64
     cameras: Sequence[Camera] = field(default=(), repr=False)  # that it was trained from; a file keeps a few
+    provenance: Provenance | None = None  # which photos it was trained on, if that is known
 
     def subset(self, rows: Array) -> "Mixture":
         """The components that a mask or an array of indices picks."""
@@ -44,7 +46,9 @@ class Mixture(Parameters):
 
     def save(self, path: str | os.PathLike[str], format: Format = "nsss") -> list[str]:
         """Write the model as it is. Returns a sentence for each thing that a foreign format cannot hold."""
-        return write_model_file(path, self, self.settings, self.origin, format, self.cameras).losses
+        return write_model_file(
+            path, self, self.settings, self.origin, format, self.cameras, self.provenance
+        ).losses
 
 
 def load(path: str | os.PathLike[str]) -> Mixture:
@@ -53,5 +57,9 @@ def load(path: str | os.PathLike[str]) -> Mixture:
     for warning in file.warnings:
         logging.getLogger(__name__).warning(warning)
     return Mixture(
-        **file.parameters.arrays(), settings=file.settings, origin=file.origin, cameras=file.cameras
+        **file.parameters.arrays(),
+        settings=file.settings,
+        origin=file.origin,
+        cameras=file.cameras,
+        provenance=file.provenance,
     )

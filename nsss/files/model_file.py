@@ -14,6 +14,7 @@ from nsss.files.cameras import cameras_in
 from nsss.files.comments import FORMAT_VERSION, from_comments, newer_version
 from nsss.files.layouts import ASSUMED_SETTINGS, Format, Layout
 from nsss.files.ply import read_ply
+from nsss.files.provenance import Provenance, provenance_in
 from nsss.files.splat import read_splat
 from nsss.files.spz import read_spz
 from nsss.limits import MAX_COMPONENTS
@@ -52,6 +53,7 @@ class ModelFile:
     origin: np.ndarray  # (3,) float64
     warnings: tuple[str, ...]
     cameras: tuple[Camera, ...] = ()
+    provenance: Provenance | None = None
 
 
 def find_model(path: str | os.PathLike[str]) -> Path:
@@ -115,6 +117,7 @@ def _open_ply(path: Path) -> ModelFile:
     try:
         stated = from_comments(ply.comments)
         cameras = cameras_in(ply.comments, stated[1]) if stated and layout == "nsss" else ()
+        provenance = provenance_in(ply.comments)
     except ValueError as error:
         raise NsssError(f"{path} is damaged: {error}. {COPY_AGAIN}") from None
     settings, origin = stated or (ASSUMED_SETTINGS[layout], np.zeros(3))
@@ -128,7 +131,9 @@ def _open_ply(path: Path) -> ModelFile:
 
     with np.errstate(all="ignore"):  # whatever overflows is found later
         parameters, centre = layouts.from_vertices(ply.vertices, layout, sh_degree)
-    return ModelFile(path, layout, parameters, settings, origin + centre, tuple(warnings), cameras)
+    return ModelFile(
+        path, layout, parameters, settings, origin + centre, tuple(warnings), cameras, provenance
+    )
 
 
 def _check_columns(path: Path, columns: np.dtype) -> tuple[Layout, int, list[str]]:

@@ -16,6 +16,7 @@ from nsss.files.comments import as_text, to_comments
 from nsss.files.layouts import ASSUMED_SETTINGS, Format
 from nsss.files.model_file import SUFFIXES, finite_rows, names_a_model, not_finite, other_format, subset
 from nsss.files.ply import write_ply
+from nsss.files.provenance import Provenance, provenance_comments
 from nsss.files.splat import write_splat
 from nsss.parameters import Parameters, RenderSettings, on_host
 
@@ -48,6 +49,7 @@ def write_model_file(
     origin: np.ndarray,
     format: Format,
     cameras: Sequence[Camera] = (),
+    provenance: Provenance | None = None,
 ) -> Saved:
     check_name(Path(path), format)
     with np.errstate(over="ignore"):
@@ -57,7 +59,9 @@ def write_model_file(
     if not (finite := finite_rows(parameters)).all():
         raise NsssError(f"{path} was not written: the model has {not_finite(finite)}. Remove them first.")
     try:
-        comments = to_comments(settings, origin) + camera_comments(cameras, origin)
+        comments = (
+            to_comments(settings, origin) + camera_comments(cameras, origin) + provenance_comments(provenance)
+        )
     except ValueError as error:
         raise NsssError(f"{path} was not written: the model's {error}.") from None
     if format == "nsss":
