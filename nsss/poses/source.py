@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nsss.capture.disk import UNREADABLE_SUFFIXES, Disk, folded, is_photo
+from nsss.capture.foreign import find_foreign_poses
 from nsss.capture.layout import lacks_cameras
 from nsss.capture.matching import Masks
 from nsss.capture.wording import first_few, printable, refusal
@@ -57,10 +58,10 @@ class Source:
 
 
 def is_bare(path: Path) -> bool:
-    """Whether `path` is a video, a photo, or a folder with no camera files."""
-    if path.is_dir():
-        return lacks_cameras(Disk(), _absolute(path))
-    return path.is_file() and (is_video(path) or _is_still(path))
+    """Whether `path` is a video, a photo or a folder, with no camera files of any program."""
+    disk, root = Disk(), _absolute(path)
+    is_media = root.is_file() and (is_video(root) or _is_still(root))
+    return (is_media or (root.is_dir() and lacks_cameras(disk, root))) and not find_foreign_poses(disk, root)
 
 
 def is_video(path: Path) -> bool:
