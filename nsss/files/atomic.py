@@ -1,5 +1,6 @@
 """Writing a file so that it is either whole or untouched, whatever happens on the way."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -7,6 +8,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nsss.errors import NsssError
+
+
+class TargetInUse(NsssError, PermissionError):
+    """A file is finished, but could not take its place. The message says where it is."""
 
 
 def partial_path(path: Path) -> Path:
@@ -27,19 +32,23 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     if target.exists() and not target.is_file():
         raise NsssError(f"{path} is a folder or a device, and cannot be written. Give the name of a file.")
     partial = partial_path(target)
-    ours = None
+    is_ours = False
     try:
         partial.unlink(missing_ok=True)
         with partial.open("xb") as file:
-            ours = os.fstat(file.fileno())
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-            if not _is_at(partial, ours):
-                raise NsssError(f"{path} is being written by another program too. Give each its own output.")
-        partial.replace(target)
+            try:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            finally:
+                is_ours = _is_at(partial, file)
+        if not is_ours:
+            raise NsssError(f"{path} is being written by another program too. Give each its own output.")
+        put_in_place(partial, target)
+    except TargetInUse:
+        raise
     except BaseException as error:
-        if ours is not None and _is_at(partial, ours):
+        if is_ours:
             with suppress(OSError):  # the first error is the one to report
                 partial.unlink()
         if isinstance(error, OSError) and error.filename in (None, str(partial)):
@@ -47,8 +56,24 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
 
 
-def _is_at(path: Path, identity: os.stat_result) -> bool:
+def put_in_place(finished: Path, target: Path) -> None:
+    """Windows refuses while the target is open, as in a player. The finished file is then kept beside it."""
     try:
-        return os.path.samestat(path.stat(), identity)
-    except FileNotFoundError:
+        finished.replace(target)
+    except PermissionError as error:
+        if not os.path.lexists(spare := target.with_stem(f"{target.stem}.new")):
+            with suppress(OSError):
+                finished = finished.rename(spare)
+        raise TargetInUse(
+            f"{target} cannot be replaced ({error.strerror}), so the new file is {finished}. "
+            "Close any program that has the old one open, and rename the new one."
+        ) from error
+    logging.getLogger(__name__).debug("Saved %s", target, extra={"saved": target})
+
+
+def _is_at(path: Path, file: BinaryIO) -> bool:
+    """Both are asked at one moment: on macOS's exFAT, a file's inode changes with its first bytes."""
+    try:
+        return os.path.samestat(path.stat(), os.fstat(file.fileno()))
+    except OSError:
         return False

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from filelock import FileLock, Timeout
-
 from nsss.capture import Capture
 from nsss.errors import NsssError
 from nsss.files.atomic import obstacle_to_writing
+from nsss.files.locks import locked
 from nsss.files.model_file import MODEL_NAME
 from nsss.runs.config_file import ConfigFile, belongs_to_a_run, read_config_file
 
@@ -108,20 +107,11 @@ class RunFolder:
         """Create the folder and keep other runs out of it. If nothing gets written, no trace is left."""
         created = [place for place in (self.path, *self.path.absolute().parents) if not place.exists()]
         self.path.mkdir(parents=True, exist_ok=True)
-        # The system holds the lock for the process, so a file left by a killed run blocks nothing.
-        lock = FileLock(self.path / ".lock", blocking=False)
+        refusal = f"Another nsss is training into {self.path}. Stop it, or give -o another folder."
         try:
-            lock.acquire()
-        except Timeout:
-            raise NsssError(
-                f"Another nsss is training into {self.path}. Stop it, or give -o another folder."
-            ) from None
-        try:
-            yield
+            with locked(self.path / ".lock", refusal):
+                yield
         finally:
-            with suppress(OSError):  # Windows removes it on release
-                Path(lock.lock_file).unlink()
-            lock.release()
             with suppress(OSError):  # only empty folders can go
                 for place in created:
                     place.rmdir()

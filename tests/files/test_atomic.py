@@ -1,13 +1,16 @@
 import errno
 import os
+import socket
 import stat
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
 from nsss.errors import NsssError
 from nsss.files.atomic import replacing
+from nsss.files.locks import locked
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions, links and signals")
 
@@ -112,3 +115,56 @@ def test_of_two_writers_at_once_the_later_wins_whole(path):
         assert path.read_bytes() == b"old"
         later.write(b"ter")
     assert contents(path.parent) == {"model.ply": b"later"}
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_an_inode_that_changes_with_the_first_bytes_is_no_other_program(path, monkeypatch, fails):
+    def as_on_exfat(real):
+        def call(*arguments, **options):
+            found = real(*arguments, **options)
+            return found if found.st_size else os.stat_result((found[0], 999_999_999, *found[2:]))
+
+        return call
+
+    monkeypatch.setattr(os, "stat", as_on_exfat(os.stat))
+    monkeypatch.setattr(os, "fstat", as_on_exfat(os.fstat))
+    with suppress(ZeroDivisionError), replacing(path) as file:
+        file.write(b"new")
+        file.flush()
+        1 / (not fails)
+    assert contents(path.parent) == {"model.ply": b"old" if fails else b"new"}
+
+
+def test_a_finished_file_is_kept_while_its_target_is_open_on_windows(path, monkeypatch):
+    def denied(self, target):
+        raise PermissionError(errno.EACCES, "Access is denied", str(self))
+
+    monkeypatch.setattr(type(path), "replace", denied)
+    for name in ("model.new.ply", ".model.ply.partial"):
+        with pytest.raises(NsssError, match=f"{name}. Close"), replacing(path) as file:
+            file.write(name.encode())
+        assert path.with_name(name).read_text() == name
+    assert path.read_bytes() == b"old" and len(contents(path.parent)) == 3
+
+
+@posix_only
+@pytest.mark.filterwarnings("ignore:.*flock")
+@pytest.mark.parametrize("name", ["ENOLCK", "ENOSYS", "EOPNOTSUPP"])
+def test_without_flock_a_marker_locks_and_a_killed_runs_is_named(tmp_path, monkeypatch, name):
+    def flock(*_):
+        raise OSError(getattr(errno, name), name)
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    lock = tmp_path / ".lock"
+    with locked(lock, "Busy."):
+        with pytest.raises(NsssError, match="Busy") as caught, locked(lock, "Busy."):
+            pass
+        marker = type(lock)(str(caught.value).rpartition("delete ")[2].removesuffix("."))
+        left = marker.read_text().replace(socket.gethostname(), "another-node")
+    assert not contents(tmp_path)
+    marker.write_text(left)
+    with pytest.raises(NsssError, match=marker.name), locked(lock, "Busy."):
+        pass
+    marker.unlink()
+    with locked(lock, "Busy."):
+        pass
