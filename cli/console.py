@@ -3,7 +3,9 @@
 import io
 import logging
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 
 def tell(message: str) -> None:
@@ -15,6 +17,25 @@ def tell(message: str) -> None:
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         tell(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+@contextmanager
+def saved_files() -> Iterator[list[Path]]:
+    """Collects the files that the library puts in place."""
+    saved: list[Path] = []
+
+    def note(record: logging.LogRecord) -> bool:
+        saved.append(vars(record)["saved"])
+        return False
+
+    logger = logging.getLogger("nsss.files.atomic")
+    logger.setLevel(logging.DEBUG)
+    logger.addFilter(note)
+    try:
+        yield saved
+    finally:
+        logger.removeFilter(note)
+        logger.setLevel(logging.NOTSET)
 
 
 def set_up_console() -> None:

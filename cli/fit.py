@@ -19,10 +19,11 @@ from nsss.extras import require
 
 from .console import tell
 from .eval import summary
-from .poses import capture_and_run
 from .view import address_options, live_view
+from .views import open_capture
 
 if TYPE_CHECKING:
+    from nsss.capture import Capture
     from nsss.ranks.team import Team
     from nsss.runs.plan import Plan
 
@@ -149,7 +150,7 @@ def _lead(
     from nsss.runs.memory import whole_model_device
     from nsss.runs.plan import make_plan
     from nsss.runs.run_folder import RunFolder
-    from nsss.runs.signals import Stopped
+    from nsss.runs.signals import Interrupted, Stopped
 
     from .progress import training_progress
 
@@ -159,7 +160,7 @@ def _lead(
         config, init = config.over(file.config), init or file.init
     if view:
         require("viewer", "--view")
-    capture, output = capture_and_run(data, output, config, init, resume=resume, overwrite=overwrite)
+    capture, output = _capture_and_run(data, output, config, init, resume=resume, overwrite=overwrite)
     plan = make_plan(capture, config, output, init, resume=resume, overwrite=overwrite)
     tell(_describe(plan, output, team.size))
     try:
@@ -172,8 +173,7 @@ def _lead(
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
         launcher = ["mpiexec", "-n", str(team.size)] if team.size > 1 else []
         again = join([*launcher, "nsss", "fit", str(data), "-o", str(output), "--resume"])
-        tell(f"{stop} To continue: {again}")
-        raise SystemExit(128 + stop.signal_number) from None
+        raise Interrupted(stop.signal_number, f"{stop} To continue: {again}") from None
 
     folder = RunFolder(output)
     metrics = json.loads(folder.metrics.read_bytes())
@@ -181,6 +181,30 @@ def _lead(
     click.echo(f"Trained in {metrics['train_seconds']:,.1f} s. The model is {folder.model}")
     if folder.report.exists():
         click.echo(f"Its report is {folder.report}")
+
+
+def _capture_and_run(
+    data: Path, output: Path | None, config: Config, init: Path | None, *, resume: bool, overwrite: bool
+) -> tuple["Capture", Path]:
+    """What to train on and where. Bare photos or a video get their poses first."""
+    from nsss.poses.source import find_source, is_bare
+    from nsss.runs.plan import check_request
+    from nsss.runs.posing import default_folder_for, pose_in_run
+    from nsss.runs.run_folder import RunFolder, default_folder
+
+    from .progress import step_progress
+
+    if not is_bare(data):
+        capture = open_capture(data)
+        return capture, output or default_folder(capture, resume=resume)
+    source = find_source(data)
+    run = RunFolder(output or default_folder_for(source, resume=resume))
+    check_request(source, config, run, init, resume=resume, overwrite=overwrite)
+    with step_progress() as on_progress:
+        placement = pose_in_run(source, run, on_progress, resume=resume, overwrite=overwrite)
+    if placement:
+        tell(f"{placement}. {placement.advice}" if placement.advice else str(placement))
+    return open_capture(run.capture), run.path
 
 
 def _describe(plan: "Plan", output: Path, ranks: int) -> str:

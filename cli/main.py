@@ -2,14 +2,16 @@
 
 import errno
 import importlib
+from pathlib import Path
 from typing import Any
 
 import click
 
 from nsss import __version__
 from nsss.errors import NsssError
+from nsss.runs.signals import raised_signals, signal_of
 
-from .console import set_up_console
+from .console import saved_files, set_up_console, tell
 
 COMMANDS = ["fit", "view", "render", "eval", "inspect", "export", "poses", "sample", "check"]
 
@@ -25,7 +27,11 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with saved_files() as saved, raised_signals():
+                return super().invoke(ctx)
+        except KeyboardInterrupt as stop:
+            tell(str(stop) or f"Stopped. {_what_was_saved(saved)}")
+            raise SystemExit(128 + signal_of(stop)) from None
         except NsssError as error:
             raise click.ClickException(str(error)) from error
         except MemoryError as error:
@@ -38,6 +44,13 @@ class Commands(click.Group):
                 "Make room there." if error.errno == errno.ENOSPC else "Check the path and its permissions."
             )
             raise click.ClickException(f"{place}{error.strerror or error}. {cure}") from error
+
+
+def _what_was_saved(saved: list[Path]) -> str:
+    if not (standing := [path for path in saved if path.exists()]):
+        return "Nothing was written."
+    others = f", after {len(standing) - 1:,} more" if standing[1:] else ""
+    return f"Only {standing[-1]} was saved{others}."
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

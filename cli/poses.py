@@ -10,11 +10,8 @@ from typing import TYPE_CHECKING
 import click
 
 from .console import tell
-from .views import open_capture
 
 if TYPE_CHECKING:
-    from nsss.capture import Capture
-    from nsss.config import Config
     from nsss.poses.still import OnProgress
 
 
@@ -46,28 +43,6 @@ def command(source: Path, output: Path, frames: int | None) -> None:
     if placement.advice:
         tell(placement.advice)
     click.echo(f"Wrote the capture to {click.format_filename(output)}\n{placement}")
-
-
-def capture_and_run(
-    data: Path, output: Path | None, config: "Config", init: Path | None, *, resume: bool, overwrite: bool
-) -> tuple["Capture", Path]:
-    """For `nsss fit`: what to train on and where. Bare photos or a video get their poses first."""
-    from nsss.poses.source import find_source, is_bare
-    from nsss.runs.plan import check_request
-    from nsss.runs.posing import default_folder_for, pose_in_run
-    from nsss.runs.run_folder import RunFolder, default_folder
-
-    if not is_bare(data):
-        capture = open_capture(data)
-        return capture, output or default_folder(capture, resume=resume)
-    source = find_source(data)
-    run = RunFolder(output or default_folder_for(source, resume=resume))
-    check_request(source, config, run, init, resume=resume, overwrite=overwrite)
-    with _watched() as on_progress:
-        placement = pose_in_run(source, run, on_progress, resume=resume, overwrite=overwrite)
-    if placement:
-        tell(f"{placement}. {placement.advice}" if placement.advice else str(placement))
-    return open_capture(run.capture), run.path
 
 
 @contextmanager

@@ -1,12 +1,15 @@
 import os
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
 import nsss
 from nsss.cli.main import COMMANDS
-from tests.cli.commands import PROGRAM, refusal, succeed
+from nsss.files.atomic import replacing
+from tests.cli.commands import PROGRAM, invoke, refusal, succeed
 from tests.train.runs import no_space
 
 
@@ -40,3 +43,44 @@ def test_the_version_and_an_unknown_command():
 def test_a_full_disk_or_memory_gives_one_message(monkeypatch, fail, words):
     monkeypatch.setattr("nsss.model.load", fail)
     assert words in refusal("eval", "run")
+
+
+class Finaliser:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+
+def in_a_finaliser(_):
+    Finaliser()
+    for _ in range(3000):
+        time.sleep(0.01)
+
+
+def wrapped_by_a_library(_):
+    try:
+        signal.raise_signal(signal.SIGTERM)
+    except BaseException as error:
+        raise ImportError from error
+
+
+def after_a_file(_):
+    with replacing("a.png"):
+        pass
+    signal.raise_signal(signal.SIGTERM)
+
+
+@pytest.mark.parametrize(
+    ("work", "status", "words"),
+    [
+        (lambda _: signal.raise_signal(signal.SIGINT), 130, "Nothing was written"),
+        (in_a_finaliser, 143, "Nothing was written"),
+        (wrapped_by_a_library, 143, "Nothing was written"),
+        (after_a_file, 143, "a.png was saved"),
+    ],
+)
+def test_a_signal_gives_its_status_and_says_what_was_saved(tmp_path, monkeypatch, work, status, words):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("nsss.model.load", work)
+    result = invoke("eval", "run")
+    assert result.exit_code == status and words in result.stderr
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
