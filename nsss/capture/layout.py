@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from nsss.capture.colmap import model_files, read_model
 from nsss.capture.disk import Disk, folded, is_photo
+from nsss.capture.formats.colmap import model_files, read_model
+from nsss.capture.formats.transforms import read_transforms
 from nsss.capture.listing import Listing, Role
-from nsss.capture.transforms import read_transforms
 from nsss.capture.wording import first_few, refusal, warn_of
 from nsss.errors import NsssError
 from nsss.limits import MAX_PHOTOS
@@ -36,11 +36,11 @@ def read_listing(disk: Disk, path: Path, folder: Path) -> Listing:
     if not listings:
         raise _nothing_found(disk, path)
     best = max(listings, key=_photo_count)
-    if not best.shots:
+    if not best.photos:
         raise refusal(best.source, "lists no photos. Compute the poses again, or choose another model.")
-    if len(best.shots) > MAX_PHOTOS:
+    if len(best.photos) > MAX_PHOTOS:
         raise refusal(
-            best.source, f"lists {len(best.shots):,} photos, and nsss takes {MAX_PHOTOS:,}. Split the scene."
+            best.source, f"lists {len(best.photos):,} photos, and nsss takes {MAX_PHOTOS:,}. Split the scene."
         )
 
     def described(listing: Listing) -> str:
@@ -67,7 +67,7 @@ def _seems_posed(disk: Disk, folder: Path) -> bool:
 
 
 def _photo_count(listing: Listing) -> int:
-    return len({shot.name for shot in listing.shots})
+    return len({entry.name for entry in listing.photos})
 
 
 def _listings(disk: Disk, path: Path, folder: Path) -> list[Listing]:

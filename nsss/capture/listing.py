@@ -16,7 +16,7 @@ Role = Literal["train", "test", "spare"]  # a spare view is neither trained on n
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class PosedPhoto:
     """One posed photo."""
 
     place: str  # the file and line that list it, for messages
@@ -32,9 +32,9 @@ class Shot:
 class Listing:
     format: str
     source: Path  # the model's folder, or the JSON file
-    shots: list[Shot]
+    photos: list[PosedPhoto]
     read_cloud: Callable[[], Cloud]  # deferred, as only one of a capture's models is used
-    photo_folders: list[Path]  # where the shots' names start from, likeliest first
+    photo_folders: list[Path]  # where the photos' names start from, likeliest first
     warnings: list[CaptureWarning] = field(default_factory=list)
 
 

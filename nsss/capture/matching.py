@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,17 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from nsss.capture.disk import Disk, folded, is_photo, without_photo_suffix
-from nsss.capture.listing import Listing, Shot
+from nsss.capture import companions
+from nsss.capture.disk import Disk, folded, is_photo
+from nsss.capture.listing import Listing, PosedPhoto
 from nsss.capture.wording import CaptureWarning, first_few, refusal, warn_of
-
-BLENDER_PASS = re.compile(r"_(depth|normal|disp)_[0-9]+\.png$")  # stored beside the test photos
-PHOTO_FOLDER_IN_NAME = re.compile(r"^images(_[0-9]+)?/", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Match:
-    shot: Shot
+    entry: PosedPhoto
     name: str  # the file's path from the photo folder
     photo: Path
     mask: Path | None
@@ -49,8 +46,8 @@ class _Search:
 
 
 def match_photos(disk: Disk, listing: Listing, capture_folder: Path) -> Matching:
-    shots, repeated = _without_repeats(listing.shots)
-    search = _best_search(disk, listing, [shot.name for shot in shots])
+    entries, repeated = _without_repeats(listing.photos)
+    search = _best_search(disk, listing, [entry.name for entry in entries])
     photos = _unambiguous(search)
     missing = [name for name, fits in search.fits.items() if not fits]
     ambiguous = [name for name, fits in search.fits.items() if fits and name not in photos]
@@ -60,23 +57,25 @@ def match_photos(disk: Disk, listing: Listing, capture_folder: Path) -> Matching
             f"no listed photo has a file of its own, for several fit: {first_few(ambiguous)}. "
             "Keep one file for each photo.",
         )
-    masks = Masks(disk, capture_folder, listing.source.parent)
+    masks = companions.Masks(disk, capture_folder, photos.values())
     matches = []
-    for shot in shots:
-        if photo := photos.get(shot.name):
+    for entry in entries:
+        if photo := photos.get(entry.name):
             name = _relative(photo, search.folder)
-            matches.append(Match(shot, name, photo, masks.of(shot, name)))
+            matches.append(Match(entry, name, photo, _mask(disk, masks, listing, entry, photo)))
     matches.sort(key=lambda match: match.name)
 
     renamed = [f"{name} is {photo.name}" for name, photo in photos.items() if _is_renamed(name, photo)]
-    unposed = _unposed(disk, search, capture_folder)
+    used_masks = {match.mask for match in matches}
+    unused_masks = [_relative(mask, capture_folder) for mask in masks.unused(used_masks)]
+    unposed = [_relative(path, search.folder) for path in _unposed(disk, search, capture_folder) - used_masks]
     on_disk = len(photos) + len(unposed)
     warnings = [
         *_folder_warnings(search, listing),
         *warn_of(
             missing,
             "missing-photos",
-            f"skipped {len(missing):,} of {len(shots):,} posed photos, as their files are missing",
+            f"skipped {len(missing):,} of {len(entries):,} posed photos, as their files are missing",
         ),
         *warn_of(
             ambiguous, "ambiguous-photos", f"skipped {len(ambiguous):,} photos that no single file fits"
@@ -84,26 +83,27 @@ def match_photos(disk: Disk, listing: Listing, capture_folder: Path) -> Matching
         *warn_of(repeated, "repeated-photos", f"{len(repeated):,} photos are listed twice, and used once"),
         *warn_of(renamed, "renamed-photos", f"{len(renamed):,} photos were found under another spelling"),
         *warn_of(unposed, "unposed-photos", f"{len(photos):,} of {on_disk:,} photos have poses; left out"),
-        *warn_of(masks.unused(matches), "unused-masks", "some masks are named after no photo in use"),
+        *warn_of(unused_masks, "unused-masks", "some masks are named after no photo in use"),
     ]
     return Matching(search.folder, matches, on_disk, warnings)
 
 
-def _without_repeats(shots: list[Shot]) -> tuple[list[Shot], set[str]]:
-    first: dict[str, Shot] = {}
+def _without_repeats(entries: list[PosedPhoto]) -> tuple[list[PosedPhoto], set[str]]:
+    first: dict[str, PosedPhoto] = {}
     repeated = set()
-    for shot in shots:
-        earlier = first.setdefault(shot.name, shot)
-        if earlier is shot:
+    for entry in entries:
+        earlier = first.setdefault(entry.name, entry)
+        if earlier is entry:
             continue
         if not (
-            np.allclose(earlier.rotation, shot.rotation)
-            and np.allclose(earlier.translation, shot.translation)
+            np.allclose(earlier.rotation, entry.rotation)
+            and np.allclose(earlier.translation, entry.translation)
         ):
             raise refusal(
-                shot.place, f"{shot.name} already has another pose, at {earlier.place}. Remove the wrong one."
+                entry.place,
+                f"{entry.name} already has another pose, at {earlier.place}. Remove the wrong one.",
             )
-        repeated.add(shot.name)
+        repeated.add(entry.name)
     return list(first.values()), repeated
 
 
@@ -162,14 +162,14 @@ def _relative(path: Path, folder: Path) -> str:
     )
 
 
-def _unposed(disk: Disk, search: _Search, capture_folder: Path) -> list[str]:
+def _unposed(disk: Disk, search: _Search, capture_folder: Path) -> set[Path]:
     listed = {path for fits in search.fits.values() for path in fits}
     if search.folder == capture_folder:  # which also holds masks, renders and the like
         parents = {path.parent for path in listed}
         present = {parent / name for parent in parents for name in disk.files(parent) if is_photo(name)}
     else:
         present = set(disk.photos_under(search.folder))
-    return [_relative(path, search.folder) for path in present - listed if not BLENDER_PASS.search(path.name)]
+    return present - listed - companions.companions_among(present, search.folder)
 
 
 def _folder_warnings(search: _Search, listing: Listing) -> list[CaptureWarning]:
@@ -180,42 +180,27 @@ def _folder_warnings(search: _Search, listing: Listing) -> list[CaptureWarning]:
     return [CaptureWarning("photo-folder", f"using the photos in {search.folder}{listed}")]
 
 
+def _mask(
+    disk: Disk, masks: companions.Masks, listing: Listing, entry: PosedPhoto, photo: Path
+) -> Path | None:
+    if not entry.mask_name:
+        return masks.of(photo, entry.name)
+    shrunk = [
+        (folder, entry.mask_name.partition("/")[2]) for folder in masks.folders_in(masks.capture_folder)
+    ]
+    for folder, name in [(listing.source.parent, entry.mask_name), *shrunk]:
+        if len(fits := disk.photos(folder, name)) == 1:
+            return fits[0]
+    raise refusal(entry.place, f'the mask {entry.mask_name} is missing. Restore it, or remove "mask_path".')
+
+
 class Masks:
-    def __init__(self, disk: Disk, capture_folder: Path, json_folder: Path) -> None:
-        self.disk, self.json_folder = disk, json_folder
+    """`companions.Masks`, for callers that know a photo by its name alone."""
+
+    def __init__(self, disk: Disk, capture_folder: Path, photo_folder: Path) -> None:
+        self.disk, self.root = disk, capture_folder
         self.folders = disk.sized_folders(capture_folder, "masks")
 
-    def of(self, shot: Shot, name: str) -> Path | None:
-        if shot.mask_name:
-            elsewhere = [(folder, shot.mask_name.partition("/")[2]) for folder in self.folders]
-            if mask := self._first([(self.json_folder, shot.mask_name), *elsewhere]):
-                return mask
-            raise refusal(
-                shot.place, f'the mask {shot.mask_name} is missing. Restore it, or remove "mask_path".'
-            )
-        return self.named_after(name, shot.name)
-
-    def named_after(self, *photo_names: str) -> Path | None:
-        names = dict.fromkeys(PHOTO_FOLDER_IN_NAME.sub("", spelling) for spelling in photo_names)
-        # A name without a suffix finds a picture of any kind, so these cover a.jpg.png, a.png and a.jpg.
-        spellings = [f"{name}.png" for name in names] + [without_photo_suffix(name) for name in names]
-        inside = [spelling for spelling in spellings if not spelling.startswith(("/", "../"))]
-        return self._first([(folder, spelling) for folder in self.folders for spelling in inside])
-
-    def _first(self, places: list[tuple[Path, str]]) -> Path | None:
-        for folder, name in places:
-            fits = self.disk.photos(folder, name)
-            if len(fits) > 1:
-                raise refusal(fits[0], f"this mask has a rival, {fits[1].name}. Keep one of them.")
-            if fits:
-                return fits[0]
-        return None
-
-    def unused(self, matches: list[Match]) -> list[str]:
-        used = {match.mask for match in matches}
-        return [
-            _relative(path, folder.parent)
-            for folder in self.folders[:1]
-            for path in self.disk.photos_under(folder)
-            if path not in used
-        ]
+    def named_after(self, name: str) -> Path | None:
+        photo = self.disk.file(self.root, f"images/{name}") or self.root / name
+        return companions.Masks(self.disk, self.root, [photo]).of(photo)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from nsss.capture.companions import white_is_ignored
 from nsss.capture.lens import Size, spelled
 from nsss.capture.wording import refusal
 from nsss.limits import MAX_PHOTO_PIXELS, MAX_PHOTO_SIDE
@@ -65,14 +66,15 @@ def read_colour(path: Path, turn: Turn | None) -> Image.Image:
 
 
 def read_ignored(path: Path, turn: Turn | None) -> np.ndarray:
-    """(height, width), True where a mask is black or transparent."""
+    """(height, width), True where a mask is black or transparent or, in instant-ngp's, where it is not."""
     with opened(path) as image:
         black = 127 if image.format in ("JPEG", "MPO", "AVIF") else 0  # lossy files ring around every edge
         mask = decoded(image, turn)
         if _is_16_bit_grey(mask):
-            return np.asarray(mask) <= black
-        red, green, blue = (np.asarray(band) for band in as_colour(mask).split()[:3])
-        return np.maximum(np.maximum(red, green), blue) <= black
+            levels = np.asarray(mask)
+        else:
+            levels = np.maximum.reduce([np.asarray(band) for band in as_colour(mask).split()[:3]])
+    return levels > black if white_is_ignored(path) else levels <= black
 
 
 @contextmanager

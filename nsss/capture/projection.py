@@ -27,9 +27,9 @@ def project(lens: Lens, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.nd
         v = y * radial + 2 * p2 * x * y + p1 * (r2 + 2 * y * y)
     else:
         # A unit focal length also serves models that have only one, after a resize made fx and fy differ.
-        unit = [1.0, 0.0, 0.0] if COLMAP_MODELS[lens.model].startswith("f ") else [1.0, 1.0, 0.0, 0.0]
+        pinhole = [1.0, 0.0, 0.0] if COLMAP_MODELS[lens.model].startswith("f ") else [1.0, 1.0, 0.0, 0.0]
         camera = import_pycolmap().Camera(
-            model=lens.model, width=1, height=1, params=[*unit, *lens.distortion]
+            model=lens.model, width=1, height=1, params=[*pinhole, *lens.distortion]
         )
         rays = np.column_stack([x.ravel(), y.ravel(), np.ones(x.size)])
         u, v = camera.img_from_cam(rays).T.reshape(2, *x.shape)

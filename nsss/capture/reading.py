@@ -60,7 +60,7 @@ def _read(root: Path) -> Capture:
         format=listing.format,
         source=listing.source,
         photo_folder=matching.folder,
-        listed_photos=len({shot.name for shot in listing.shots}),
+        listed_photos=len({entry.name for entry in listing.photos}),
         photos_on_disk=matching.photos_on_disk,
         views=views,
         points=cloud.points,
@@ -70,16 +70,16 @@ def _read(root: Path) -> Capture:
 
 
 def _view(match: Match, output_name: str) -> View:
-    shot, size = match.shot, stored_size(match.photo)
-    lens = shot.lens if isinstance(shot.lens, Lens) else shot.lens(size)
-    turn = _turn_to_fit(match.photo, size, lens.size, f"its camera ({shot.place})", match.photo)
+    entry, size = match.entry, stored_size(match.photo)
+    lens = entry.lens if isinstance(entry.lens, Lens) else entry.lens(size)
+    turn = _turn_to_fit(match.photo, size, lens.size, f"its camera ({entry.place})", match.photo)
     lens = lens.resized(size if turn is None else size[::-1])
     mask_file = None
     if match.mask:
         mask_turn = _turn_to_fit(match.mask, stored_size(match.mask), lens.size, "its photo", match.photo)
         mask_file = PictureFile(match.mask, mask_turn)
-    camera = replace(lens.pinhole, rotation=shot.rotation, translation=shot.translation)
-    return View(match.name, output_name, camera, lens, PictureFile(match.photo, turn), mask_file, shot.role)
+    camera = replace(lens.pinhole, rotation=entry.rotation, translation=entry.translation)
+    return View(match.name, output_name, camera, lens, PictureFile(match.photo, turn), mask_file, entry.role)
 
 
 def _turn_to_fit(path: Path, size: Size, wanted: Size, owner: str, photo: Path) -> Turn | None:
@@ -131,7 +131,7 @@ def _check_undistortion(views: list[View]) -> None:
 def _size_warnings(matches: list[Match], views: list[View]) -> list[CaptureWarning]:
     resized, unsized, example = [], [], ""
     for match, view in zip(matches, views, strict=True):
-        listed, lens = match.shot.lens, view.lens
+        listed, lens = match.entry.lens, view.lens
         if not isinstance(listed, Lens):
             if _seems_meant_for_another_size(listed, view):
                 unsized.append(view.name)

@@ -11,7 +11,7 @@ from nsss.camera import Camera
 from nsss.capture.lens import Lens, spelled
 from nsss.capture.listing import Role
 from nsss.capture.pictures import Turn, read_colour, read_ignored
-from nsss.capture.resampling import Picture, resized_mask, shrunk, undistorted
+from nsss.capture.pixels.resampling import Picture, resized_mask, shrunk, undistorted
 from nsss.capture.wording import refusal
 from nsss.cores import thread_count
 from nsss.photo import Photo

@@ -4,7 +4,8 @@ import struct
 import numpy as np
 import pytest
 
-from nsss.capture import colmap_text, read_capture
+from nsss.capture import read_capture
+from nsss.capture.formats import colmap_text
 from nsss.capture.projection import import_pycolmap
 from tests.capture import scenes
 from tests.capture.scenes import COLOURS, NAMES, POINTS, assert_reads, assert_refused, edit, kinds, warning

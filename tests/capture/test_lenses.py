@@ -8,8 +8,8 @@ import pytest
 from nsss.camera import Camera
 from nsss.capture import read_capture
 from nsss.capture.lens import COLMAP_MODELS, Lens
+from nsss.capture.pixels.resampling import _lens_map
 from nsss.capture.projection import import_pycolmap, project
-from nsss.capture.resampling import _lens_map
 from tests.capture import scenes
 from tests.capture.scenes import LENS, misfit
 

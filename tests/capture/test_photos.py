@@ -212,8 +212,8 @@ def test_masked_pixels_leave_no_trace(root, max_size):
 
 def test_masks_that_fit_nothing(root):
     save(root / "images/a.png", FLOOR)
-    save(root / "masks/a_mask.png", KEPT)
-    assert warning(read_capture(root), "unused-masks").names == ("masks/a_mask.png",)
+    save(root / "masks/b.png", KEPT)
+    assert warning(read_capture(root), "unused-masks").names == ("masks/b.png",)
     save(root / "masks/a.png", KEPT[:20])
     assert_refused(root, "masks", "48×20", "48×36")
 

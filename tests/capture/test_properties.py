@@ -8,7 +8,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from nsss.capture import colmap_binary, colmap_text, read_capture
+from nsss.capture import read_capture
+from nsss.capture.formats import colmap_binary, colmap_text
 from nsss.capture.lens import same_shape
 from nsss.capture.reading import _output_names
 from nsss.errors import NsssError
@@ -60,7 +61,7 @@ def assert_sound_or_refused(root):
 def test_a_model_is_read_back(tmp_path, write, reader, suffix, names, coordinates):
     points = np.reshape(coordinates, (3, 3))
     write(tmp_path, names, points=points)
-    shots, _ = reader.read_shots(
+    shots, _ = reader.read_poses(
         tmp_path / f"images.{suffix}", reader.read_lenses(tmp_path / f"cameras.{suffix}")
     )
     assert [shot.name for shot in reversed(shots)] == names

@@ -11,8 +11,8 @@ import numpy as np
 
 from nsss.capture.cloud import Cloud, read_ply_cloud
 from nsss.capture.disk import Disk, without_photo_suffix
-from nsss.capture.listing import Listing, Role, Shot, posix_name
-from nsss.capture.transforms_lens import Json, LensKeys
+from nsss.capture.formats.transforms_lens import Json, LensKeys
+from nsss.capture.listing import Listing, PosedPhoto, Role, posix_name
 from nsss.capture.wording import excerpt, refusal
 from nsss.paths.matrices import OPENGL_TO_COLMAP, rigid_parts
 
@@ -29,7 +29,7 @@ def read_document(path: Path) -> Any:
 
 def read_transforms(disk: Disk, files: dict[Path, Role]) -> Listing:
     """One JSON file, or Blender's several, whose names give their frames' roles."""
-    shots: list[Shot] = []
+    entries: list[PosedPhoto] = []
     read_cloud: Callable[[], Cloud] = Cloud
     for path, role in files.items():
         document = read_document(path)
@@ -37,25 +37,26 @@ def read_transforms(disk: Disk, files: dict[Path, Role]) -> Listing:
         if not isinstance(frames, list):
             raise refusal(path, f'expected a list under "frames", found {excerpt(frames)}. Export it again.')
         listed = [
-            _shot(f"{path}, frames[{index}]", document, frame, role) for index, frame in enumerate(frames)
+            _posed_photo(f"{path}, frames[{index}]", document, frame, role)
+            for index, frame in enumerate(frames)
         ]
-        shots += _with_listed_split(path, document, listed) if role == "train" else listed
+        entries += _with_listed_split(path, document, listed) if role == "train" else listed
         if document.get("ply_file_path") and read_cloud is Cloud:
             read_cloud = partial(_read_cloud, disk, path, _path(path, document, "ply_file_path"))
     source = next(iter(files))
     photo_folders = [source.parent, *disk.sized_folders(source.parent, "images")]
-    return Listing("transforms.json", source, shots, read_cloud, photo_folders)
+    return Listing("transforms.json", source, entries, read_cloud, photo_folders)
 
 
 def _read_cloud(disk: Disk, path: Path, name: str) -> Cloud:
-    """The points are in the cameras' frame already: `applied_transform` only records how both got there."""
+    """The points are in the cameras' coordinates already: `applied_transform` only records how both got there."""
     ply = disk.file(path.parent, name) or disk.file(path.parent, name.rpartition("/")[2])
     if ply is None:
         raise refusal(path, f'"ply_file_path" names {name}, which is missing. Restore it, or remove the key.')
     return read_ply_cloud(ply)
 
 
-def _with_listed_split(path: Path, document: Json, shots: list[Shot]) -> list[Shot]:
+def _with_listed_split(path: Path, document: Json, entries: list[PosedPhoto]) -> list[PosedPhoto]:
     """Apply nerfstudio's lists. Where only one side is listed, the other side is the rest."""
 
     def listed(key: str) -> set[str]:
@@ -65,29 +66,29 @@ def _with_listed_split(path: Path, document: Json, shots: list[Shot]) -> list[Sh
                 path, f'expected a list of paths under "{key}", found {excerpt(names)}. Correct it.'
             )
         stems = {without_photo_suffix(posix_name(name)) for name in names}
-        if stems and stems.isdisjoint(without_photo_suffix(shot.name) for shot in shots):
+        if stems and stems.isdisjoint(without_photo_suffix(entry.name) for entry in entries):
             raise refusal(path, f'"{key}" names no frame: {excerpt(names)}. Spell them as "file_path" does.')
         return stems
 
     train, test = listed("train_filenames"), listed("test_filenames") or listed("val_filenames")
 
-    def role(shot: Shot) -> Role:
-        stem = without_photo_suffix(shot.name)
+    def role(entry: PosedPhoto) -> Role:
+        stem = without_photo_suffix(entry.name)
         if stem in train or not (train or stem in test):
             return "train"
         return "test" if stem in test or not test else "spare"
 
-    return [replace(shot, role=role(shot)) for shot in shots]
+    return [replace(entry, role=role(entry)) for entry in entries]
 
 
-def _shot(place: str, document: Json, frame: Any, role: Role) -> Shot:
+def _posed_photo(place: str, document: Json, frame: Any, role: Role) -> PosedPhoto:
     if not isinstance(frame, dict):
         raise refusal(place, f"expected an object, found {excerpt(frame)}. Correct or remove the frame.")
     name = _path(place, frame, "file_path")
     place = f"{place} ({name})"
     mask_name = _path(place, frame, "mask_path") if frame.get("mask_path") else None
     keys = LensKeys(place, frame, document)
-    return Shot(place, name, keys.lens_or_maker(), *_pose(place, frame), role, mask_name)
+    return PosedPhoto(place, name, keys.lens_or_maker(), *_pose(place, frame), role, mask_name)
 
 
 def _path(place: object, owner: Json, key: str) -> str:

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from nsss.capture.cloud import Cloud, check_point_count
-from nsss.capture.colmap_records import Lenses, add_lens, cloud_by_id, shot_of
+from nsss.capture.formats.colmap_records import Lenses, add_lens, cloud_by_id, posed_photo
 from nsss.capture.lens import COLMAP_MODELS, colmap_lens
-from nsss.capture.listing import Shot
+from nsss.capture.listing import PosedPhoto
 from nsss.capture.wording import CaptureWarning, refusal
 from nsss.errors import NsssError
 
@@ -46,14 +46,14 @@ def read_lenses(path: Path) -> Lenses:
     return lenses
 
 
-def read_shots(path: Path, lenses: Lenses) -> tuple[list[Shot], list[CaptureWarning]]:
-    shots = []
+def read_poses(path: Path, lenses: Lenses) -> tuple[list[PosedPhoto], list[CaptureWarning]]:
+    entries = []
     with _records(path) as file:
         for _ in range(file.count("images", IMAGE.size + 1 + COUNT.size)):
             image_id, *pose, camera_id = file.unpack(IMAGE)
-            shots.append(shot_of(f"{path}, image {image_id}", file.name(), pose, camera_id, lenses))
+            entries.append(posed_photo(f"{path}, image {image_id}", file.name(), pose, camera_id, lenses))
             file.skip(file.count("keypoints", KEYPOINT_BYTES) * KEYPOINT_BYTES)
-    return shots, []
+    return entries, []
 
 
 def read_cloud(path: Path) -> Cloud:

@@ -54,4 +54,4 @@ def remap(
                     ignored[pixel] |= masked[row, column]
 
 
-keep_on_disk(remap, "capture")
+keep_on_disk(remap, "capture/pixels")

@@ -8,7 +8,7 @@ import numpy as np
 
 from nsss.capture.cloud import Cloud, cloud_of
 from nsss.capture.lens import Lens
-from nsss.capture.listing import Shot, posix_name
+from nsss.capture.listing import PosedPhoto, posix_name
 from nsss.capture.wording import excerpt, first_few, refusal
 from nsss.limits import MAX_COORDINATE
 
@@ -20,7 +20,7 @@ def add_lens(place: str, lenses: Lenses, camera_id: int, lens: Lens) -> None:
         raise refusal(place, f"camera {camera_id} is defined twice, differently. Give each its own id.")
 
 
-def shot_of(place: str, name: str, pose: Sequence[float], camera_id: int, lenses: Lenses) -> Shot:
+def posed_photo(place: str, name: str, pose: Sequence[float], camera_id: int, lenses: Lenses) -> PosedPhoto:
     """One image record, whose pose is QW QX QY QZ TX TY TZ, world to camera."""
     if camera_id not in lenses:
         defined = first_few([str(known) for known in lenses]) or "none"
@@ -42,7 +42,7 @@ def shot_of(place: str, name: str, pose: Sequence[float], camera_id: int, lenses
         [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)],
         [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)],
     ]
-    return Shot(place, posix_name(name), lenses[camera_id], np.array(rotation), np.array(pose[4:]))
+    return PosedPhoto(place, posix_name(name), lenses[camera_id], np.array(rotation), np.array(pose[4:]))
 
 
 def cloud_by_id(path: Path, ids: np.ndarray, points: np.ndarray, colours: np.ndarray) -> Cloud:

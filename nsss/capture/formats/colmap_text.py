@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from nsss.capture.cloud import Cloud
-from nsss.capture.colmap_records import Lenses, add_lens, cloud_by_id, shot_of
+from nsss.capture.formats.colmap_records import Lenses, add_lens, cloud_by_id, posed_photo
 from nsss.capture.lens import colmap_lens
-from nsss.capture.listing import Shot
+from nsss.capture.listing import PosedPhoto
 from nsss.capture.wording import CaptureWarning, excerpt, refusal
 from nsss.errors import NsssError
 
@@ -87,8 +87,8 @@ def read_lenses(path: Path) -> Lenses:
     return lenses
 
 
-def read_shots(path: Path, lenses: Lenses) -> tuple[list[Shot], list[CaptureWarning]]:
-    shots = []
+def read_poses(path: Path, lenses: Lenses) -> tuple[list[PosedPhoto], list[CaptureWarning]]:
+    entries = []
     lines = _Lines(path)
     after_image = False
     for number, text in lines:
@@ -102,9 +102,9 @@ def read_shots(path: Path, lenses: Lenses) -> tuple[list[Shot], list[CaptureWarn
             pose, camera_id = [*map(float, (qw, qx, qy, qz, tx, ty, tz))], _whole(camera)
         except ValueError:
             raise lines.malformed(number, IMAGE_LINE, text) from None
-        shots.append(shot_of(lines.place(number), _unquoted(name), pose, camera_id, lenses))
+        entries.append(posed_photo(lines.place(number), _unquoted(name), pose, camera_id, lenses))
         after_image = True
-    return shots, lines.check_length(len(shots), "images")
+    return entries, lines.check_length(len(entries), "images")
 
 
 def _is_keypoints(fields: list[str], after_image: bool) -> bool:

@@ -39,7 +39,9 @@ def shrunk(picture: Picture, size: Size) -> Picture:
 
 def undistorted(picture: Picture, lens: Lens) -> Picture:
     """What `lens.pinhole` would have seen."""
-    from nsss.capture.remap import remap  # Numba takes a while to import, and pinholes can do without it
+    from nsss.capture.pixels.remap import (
+        remap,  # Numba takes a while to import, and pinholes can do without it
+    )
 
     (width, height), mode = lens.size, picture.colour.mode
     layout = "RGBX" if mode == "RGB" else mode
@@ -81,7 +83,7 @@ def _lens_map(lens: Lens) -> _LensMap:
         x, y = project(lens, ray_x, ray_y)
         # Far enough out, a polynomial lens folds back and would fetch the picture's middle a second time.
         (x_down, x_across), (y_down, y_across) = np.gradient(x), np.gradient(y)
-        folded = x_across * y_down - x_down * y_across <= 0
+        turned_back = x_across * y_down - x_down * y_across <= 0
         radii = np.hypot(ray_x, ray_y)
-        x[radii >= radii[folded].min(initial=np.inf)] = np.nan
+        x[radii >= radii[turned_back].min(initial=np.inf)] = np.nan
         return _LensMap(lens.width, step, *(Image.fromarray(grid.astype(np.float32)) for grid in (x, y)))

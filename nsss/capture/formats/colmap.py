@@ -6,9 +6,9 @@ Newer versions' rigs and frames files are not needed: the images file still hold
 from functools import partial
 from pathlib import Path
 
-from nsss.capture import colmap_binary, colmap_text
 from nsss.capture.cloud import Cloud, read_ply_cloud
 from nsss.capture.disk import Disk
+from nsss.capture.formats import colmap_binary, colmap_text
 from nsss.capture.listing import Listing
 from nsss.capture.wording import CaptureWarning, refusal
 
@@ -33,13 +33,15 @@ def read_model(disk: Disk, folder: Path, photo_folders: list[Path]) -> Listing:
         )
     suffix = complete[0]
     title, reader = FORMATS[suffix]
-    shots, warnings = reader.read_shots(
+    entries, warnings = reader.read_poses(
         present[f"images{suffix}"], reader.read_lenses(present[f"cameras{suffix}"])
     )
     if len(complete) > 1:
         message = f"{folder} holds a binary and a text model; as in COLMAP, the binary one is used"
         warnings.append(CaptureWarning("other-models", message))
-    return Listing(title, folder, shots, partial(_read_cloud, disk, folder, suffix), photo_folders, warnings)
+    return Listing(
+        title, folder, entries, partial(_read_cloud, disk, folder, suffix), photo_folders, warnings
+    )
 
 
 def _read_cloud(disk: Disk, folder: Path, model_suffix: str) -> Cloud:

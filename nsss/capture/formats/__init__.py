@@ -1,0 +1,1 @@
+"""One reader for each way of storing poses. Each returns a `Listing`, and opens no photo."""
