@@ -44,6 +44,8 @@ def why_unavailable() -> str | None:
         return _why_kernels_fail()
     except MemoryError:
         return "the GPU's memory is full: close the other programs that nvidia-smi lists"
+    except runtime.ToolkitError as error:
+        return f"{error}: in a fresh environment, {install}"
     except Exception as error:  # a mismatched toolkit can fail anywhere in CuPy, Numba or NVIDIA's libraries
         cause = " ".join(str(error).split())[:300]
         return (

@@ -2,9 +2,10 @@
 
 import hashlib
 import inspect
-import os
 import tempfile
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -29,14 +30,14 @@ def stem_of(function: Callable[..., None], options: tuple[int | str, ...]) -> st
     return f"{function.__name__}-{digest.hexdigest()[:12]}"
 
 
-def cached_file(name: str, make: Callable[[], bytes]) -> Path:
-    """A file appears whole or not at all, so processes can share the folder."""
+def cached(name: str, make: Callable[[], bytes]) -> bytes:
+    """Files are compressed for zlib's checksum: the driver would read past the end of a truncated cubin."""
     path = cache_folder("cuda") / name
-    if not path.exists():
-        contents = make()
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:
-            partial.write(contents)
-            partial.flush()
-            os.fsync(partial.fileno())
-        Path(partial.name).replace(path)
-    return path
+    with suppress(OSError, zlib.error):
+        return zlib.decompress(path.read_bytes())
+    contents = make()
+    # A file appears whole, so processes can share the folder. A full disk only costs the next run some time.
+    with suppress(OSError), tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        Path(folder, name).write_bytes(zlib.compress(contents))
+        Path(folder, name).replace(path)
+    return contents

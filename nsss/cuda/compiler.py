@@ -5,22 +5,23 @@ import re
 import shutil
 import subprocess
 import tempfile
-import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 from cuda import pathfinder
 from numba import cuda
 
-from nsss.cuda.runtime import OLDEST_ARCHITECTURE
+from nsss.cuda.runtime import OLDEST_ARCHITECTURE, ToolkitError
+from nsss.cuda.workarounds import compiling_for
 
 ENTRY = re.compile(r"\.entry\s+([\w$]+)")
+TOO_OLD_FOR = {  # by what the assembler says
+    "Unsupported .version": "NVVM, the compiler that Numba found",
+    "not defined for option 'gpu-name'": "this GPU",
+}
 REGISTER_FILE = 2**16  # of a multiprocessor: asking it to hold more blocks caps a thread's share
-_PATCHING = threading.Lock()
 
 
 class Assembly(NamedTuple):
@@ -38,9 +39,7 @@ def to_ptx(function: Callable[..., None], signature: Sequence[Any], threads: int
     _say_why_it_waits()
     capability = divmod(OLDEST_ARCHITECTURE, 10)
     bounds = (threads, REGISTER_FILE // (threads * registers)) if registers else threads
-    # Numba asks the driver for the capability of each function that a kernel calls, whatever `cc` says.
-    target = SimpleNamespace(compute_capability=capability)
-    with _PATCHING, patch("numba.cuda.dispatcher.get_current_device", return_value=target):
+    with compiling_for(capability):
         ptx, _ = cuda.compile_ptx(
             function, tuple(signature), cc=capability, fastmath=True, debug=False, launch_bounds=bounds
         )
@@ -52,8 +51,8 @@ def to_ptx(function: Callable[..., None], signature: Sequence[Any], threads: int
 def assembler() -> Path:
     path = pathfinder.find_nvidia_binary_utility("ptxas") or shutil.which("ptxas")
     if path is None:
-        raise FileNotFoundError("NVIDIA's assembler, ptxas, is not installed")
-    return Path(path)
+        raise ToolkitError("NVIDIA's assembler, ptxas, is not installed")
+    return Path(path).absolute()
 
 
 def assemble(ptx: str, architecture: int) -> Assembly:
@@ -62,16 +61,20 @@ def assemble(ptx: str, architecture: int) -> Assembly:
     Numba would make that with nvJitLink, whose relocatable code needs a third more registers for blending.
     """
     with tempfile.TemporaryDirectory() as folder:
-        source, cubin = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")
-        source.write_text(ptx)
+        # The names are relative, because ptxas may not open a path outside ASCII on Windows.
+        Path(folder, "kernel.ptx").write_text(ptx)
         command = [
-            assembler(),
+            str(assembler()),
             "--verbose",
             f"--gpu-name=sm_{architecture}",
-            f"--output-file={cubin}",
-            source,
+            "-o",
+            "cubin",
+            "kernel.ptx",
         ]
-        result = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
-        if result.returncode:
-            raise RuntimeError(result.stderr)
-        return Assembly(cubin.read_bytes(), result.stderr + result.stdout)
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        if not result.returncode:
+            return Assembly(Path(folder, "cubin").read_bytes(), result.stderr + result.stdout)
+    for complaint, newer in TOO_OLD_FOR.items():
+        if complaint in result.stderr:
+            raise ToolkitError(f"NVIDIA's assembler, {assembler()}, is older than {newer}")
+    raise ToolkitError(f"NVIDIA's assembler, {assembler()}, failed ({' '.join(result.stderr.split())[:300]})")

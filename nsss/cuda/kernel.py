@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 from typing import Any, get_type_hints
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numba.cuda import types
@@ -13,6 +11,7 @@ from nsss.cuda import cache, compiler, runtime
 from nsss.primitives import Real, flatten
 
 SCALARS = {int: types.int32, float: types.float32, Real: types.float32}
+STRUCT_CODES = {types.int32: "i", types.float32: "f"}
 
 
 class Kernel:
@@ -25,31 +24,42 @@ class Kernel:
         self.name = function.__name__
         self._stem = cache.stem_of(function, (threads, registers, variant))
         self._signature = _types_of_members(function)
-        self._converters = [_converter(leaf) for leaf in _leaves(self._signature)]
-        self._loaded: WeakKeyDictionary[runtime.Gpu, runtime.Launch] = WeakKeyDictionary()
+        leaves = _leaves(self._signature)
+        self._layout = "".join(STRUCT_CODES.get(leaf, "P") for leaf in leaves)
+        self._arrays = [
+            (place, np.dtype(leaf.dtype.name))
+            for place, leaf in enumerate(leaves)
+            if isinstance(leaf, types.CPointer)
+        ]
+        self._loaded_on: runtime.Gpu | None = None
+        self._launcher: runtime.Launcher
 
     @cached_property
     def ptx(self) -> str:
         def make() -> bytes:
             return compiler.to_ptx(self.function, self._signature, self.threads, self.registers).encode()
 
-        return cache.cached_file(f"{self._stem}.ptx", make).read_text()
+        return cache.cached(f"{self._stem}.ptx", make).decode()
 
-    def cubin(self, architecture: int) -> Path:
+    def cubin(self, architecture: int) -> bytes:
         name = f"{self._stem}.sm_{architecture}.cubin"
-        return cache.cached_file(name, lambda: compiler.assemble(self.ptx, architecture).cubin)
-
-    def load(self) -> runtime.Launch:
-        gpu = runtime.gpu()
-        if gpu not in self._loaded:
-            self._loaded[gpu] = gpu.load(self.cubin(gpu.architecture), self.name)
-        return self._loaded[gpu]
+        return cache.cached(name, lambda: compiler.assemble(self.ptx, architecture).cubin)
 
     def launch(self, blocks: int, *arguments: Any) -> None:
-        """Queue the kernel and return at once."""
-        values = [convert(leaf) for convert, leaf in zip(self._converters, flatten(arguments), strict=True)]
-        if blocks:  # CuPy would round an empty grid up to one block
-            self.load()((blocks,), (self.threads,), tuple(values))
+        """Queue the kernel and return at once. A step does this some thirty times, so it is kept lean."""
+        gpu, values = runtime.gpu(), flatten(arguments)
+        if len(values) != len(self._layout):
+            raise TypeError(f"{self.name} takes {len(self._layout)} numbers and arrays, not {len(values)}")
+        for place, dtype in self._arrays:  # the driver takes any address, so a wrong array is caught here
+            array = values[place]
+            if not isinstance(array, gpu.xp.ndarray) or array.dtype != dtype or not array.flags.c_contiguous:
+                raise TypeError(f"argument {place} of {self.name} is no contiguous {dtype} array on the GPU")
+            values[place] = array.data.ptr
+        if blocks:  # the driver refuses an empty grid
+            if self._loaded_on is not gpu:
+                self._launcher = gpu.load(self.cubin(gpu.architecture), self.name, self.threads, self._layout)
+                self._loaded_on = gpu
+            self._launcher.launch(blocks, values)
 
     def launch_over(self, items: int, *arguments: Any) -> None:
         """With a thread for each item. The last block may have some to spare."""
@@ -86,19 +96,3 @@ def _leaves(members: Any) -> list[Any]:
     return [
         leaf for kind in members for leaf in (_leaves(kind) if isinstance(kind, types.BaseTuple) else [kind])
     ]
-
-
-def _converter(parameter: Any) -> Callable[[Any], Any]:
-    """The driver copies bytes without looking, so this is where a wrong argument is caught."""
-    if not isinstance(parameter, types.CPointer):
-        return np.dtype(parameter.name).type
-    dtype = np.dtype(parameter.dtype.name)
-
-    def checked(array: Any) -> Any:
-        if isinstance(array, np.ndarray) or array.dtype != dtype or not array.flags.c_contiguous:
-            raise TypeError(
-                f"expected a contiguous {dtype} array on the GPU, not {type(array)} of {array.dtype}"
-            )
-        return array
-
-    return checked

@@ -13,9 +13,6 @@ from numba import cuda
 from numba.cuda import cgutils, types
 from numba.cuda.extending import intrinsic, register_jitable
 
-if not hasattr(np, "row_stack"):  # NumPy 2.5 dropped this alias, and numba-cuda's first compilation needs it
-    np.__dict__["row_stack"] = np.vstack
-
 Floats: TypeAlias = Annotated[Any, types.CPointer(types.float32)]
 Ints: TypeAlias = Annotated[Any, types.CPointer(types.int32)]
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -5,18 +5,21 @@ Kernels and array operations all run in order on CuPy's current stream, so nothi
 
 import ctypes
 import platform
+import struct
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
-
-Launch = Callable[[tuple[int, ...], tuple[int, ...], tuple[Any, ...]], None]  # grid, block, arguments
 
 DRIVER_LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 OLDEST_ARCHITECTURE = 75  # Turing, which is also the oldest that CUDA 13 compiles for
 SUCCESS, OUT_OF_MEMORY, NO_DEVICE = 0, 2, 100  # CUresult
+
+
+class ToolkitError(RuntimeError):
+    """NVIDIA's compilers are missing or do not fit together. The driver is not at fault."""
 
 
 class Driver(NamedTuple):
@@ -52,6 +55,30 @@ def take_turn(rank: int) -> None:
     Gpu.turn = rank
 
 
+class Launcher(threading.local):
+    """Queues one kernel. `layout` has a `struct` code for each of its parameters.
+
+    CuPy's own call makes an object of every argument. This packs them into one buffer, which the driver
+    copies before it returns. Each thread runs `__init__` for itself, and so has a buffer of its own.
+    """
+
+    def __init__(self, cuda: ModuleType, function: Any, threads: int, layout: str) -> None:
+        cuda.runtime.memGetInfo()  # gives this thread the context that the driver needs
+        self._function, self._threads = function, threads
+        self._launch, self._stream = cuda.driver.launchKernel, cuda.get_current_stream
+        self._pack = struct.Struct(layout).pack_into
+        self._values = ctypes.create_string_buffer(struct.calcsize(layout))
+        offsets = [struct.calcsize(f"{layout[:place]}0{code}") for place, code in enumerate(layout)]
+        start = ctypes.addressof(self._values)
+        self._pointers = (ctypes.c_void_p * len(layout))(*(start + offset for offset in offsets))
+        self._address = ctypes.addressof(self._pointers)
+
+    def launch(self, blocks: int, values: Sequence[float]) -> None:
+        self._pack(self._values, 0, *values)
+        stream = self._stream().ptr
+        self._launch(self._function.ptr, blocks, 1, 1, self._threads, 1, 1, 0, stream, self._address, 0)
+
+
 class Gpu:
     """CuPy's current device. When it is full, allocating raises a subclass of MemoryError."""
 
@@ -70,10 +97,11 @@ class Gpu:
         """The same in every process that has this GPU."""
         return platform.node(), self._device.pci_bus_id
 
-    def load(self, cubin: Path, entry: str) -> Launch:
-        """A launch takes CuPy arrays for pointers, and NumPy scalars of exactly the kernel's types."""
+    def load(self, cubin: bytes, entry: str, threads: int, layout: str) -> Launcher:
         try:
-            return self.xp.RawModule(path=str(cubin)).get_function(entry)
+            module = self.xp.cuda.Module()
+            module.load(cubin)
+            return Launcher(self.xp.cuda, module.get_function(entry), threads, layout)
         except self.xp.cuda.driver.CUDADriverError as error:
             if error.status == OUT_OF_MEMORY:
                 raise MemoryError("the GPU has no memory left for a kernel") from error

@@ -22,6 +22,7 @@ from nsss.cuda.language import (
 )
 from nsss.cuda.records import loader
 from nsss.primitives import Vec3
+from tests.cuda.emulator import libraries
 from tests.cuda.emulator.arrays import meter
 from tests.cuda.emulator.program import KernelFault, Program
 
@@ -222,6 +223,9 @@ def test_empty_arrays_are_poisoned(xp):
         lambda xp, array: array.argsort(kind="quicksort"),
         lambda xp, array: range(array.argmax()),
         lambda xp, array: np.insert(array, 0, 1),
+        lambda xp, array: xp.repeat(array, xp.arange(3)),
+        lambda xp, array: xp.divide(array, array, where=array > 0),
+        lambda xp, array: range(xp.count_nonzero(array)),
         lambda xp, array: xp.errstate,
         lambda xp, array: array.ctypes,
     ],
@@ -229,6 +233,31 @@ def test_empty_arrays_are_poisoned(xp):
 def test_arrays_refuse_what_cupy_refuses(xp, mistake):
     with pytest.raises((TypeError, ValueError, AttributeError)):
         mistake(xp, xp.ones(3))
+
+
+@pytest.mark.parametrize(
+    ("library", "use"),
+    [
+        ("cublas", lambda xp, array: array @ array),
+        ("cublas", lambda xp, array: array.dot(array)),
+        ("cublas", lambda xp, array: np.matmul(array, array)),
+        ("cublas", lambda xp, array: xp.einsum),
+        ("curand", lambda xp, array: xp.random),
+        ("cusolver", lambda xp, array: xp.linalg),
+    ],
+)
+def test_a_call_into_a_library_that_the_extras_lack_is_refused(xp, monkeypatch, library, use):
+    monkeypatch.setattr(libraries, "brought_by_the_extras", lambda _: False)
+    with pytest.raises(ImportError, match=library):
+        use(xp, xp.ones((2, 2)))
+
+
+def test_selection_stays_on_the_device_and_sorts_stably(xp):
+    values = xp.asarray(np.arange(100) % 2)
+    meter.clear()
+    results = xp.argsort(values), xp.median(values), xp.count_nonzero(values), xp.cumsum(values)[-1]
+    assert not meter["waits"]
+    assert [result.tolist() for result in results] == [[*range(0, 100, 2), *range(1, 100, 2)], 0.5, 50, 50]
 
 
 def test_arrays_count_each_wait(xp):

@@ -3,30 +3,42 @@
 from collections import Counter
 from functools import partialmethod
 from types import SimpleNamespace
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from tests.cuda.emulator.libraries import require_library
+
 # "launches" of nsss's kernels, "operations" of CuPy's, "allocations", "uploads", and "waits" for the device.
 meter = Counter()
 
-# Only names that CuPy 14 has. Before adding one, check that it does.
+# Only names that CuPy 14 has. Before adding one, check that it does, and whether libraries.py must list it.
 FUNCTIONS = """
-    abs absolute add all allclose amax amin any arctanh argmax argmin argsort around array_equal
-    ascontiguousarray bincount bitwise_and bitwise_or bitwise_xor broadcast_to ceil clip concatenate
-    copy copysign cos count_nonzero cumsum diff divide divmod dot empty_like equal exp expm1 flatnonzero
-    floor floor_divide full_like greater greater_equal hstack invert isclose isfinite isinf isnan
-    left_shift less less_equal log log1p logical_and logical_not logical_or matmul max maximum mean min
-    minimum moveaxis multiply nan_to_num negative nonzero not_equal ones_like positive power ravel
-    remainder repeat reshape right_shift rint round searchsorted sign sin sort sqrt square stack
-    subtract sum take tanh tile transpose unique vstack where zeros_like
+    abs absolute add all allclose amax amin any arccos arcsin arctan arctan2 arctanh argmax argmin
+    argpartition argsort around array_equal ascontiguousarray bincount bitwise_and bitwise_or bitwise_xor
+    broadcast_to cbrt ceil clip column_stack concatenate copy copysign cos count_nonzero cumprod cumsum diff
+    divide divmod dot empty_like equal exp exp2 expand_dims expm1 flatnonzero flip floor floor_divide fmax
+    fmin full_like greater greater_equal hstack hypot invert isclose isfinite isinf isnan left_shift less
+    less_equal log log1p log2 logical_and logical_not logical_or logical_xor matmul max maximum mean median
+    min minimum moveaxis multiply nan_to_num negative nonzero not_equal ones_like pad partition positive
+    power prod ravel reciprocal remainder repeat reshape right_shift rint round searchsorted sign sin sort
+    sqrt square squeeze stack subtract sum swapaxes take take_along_axis tanh tile transpose unique vstack
+    where zeros_like
 """.split()  # noqa: SIM905
 METHODS = """
-    all any argmax argmin argsort astype clip copy cumsum dot fill flatten max mean min nonzero round
-    sum take
+    all any argmax argmin argpartition argsort astype clip copy cumsum dot fill flatten max mean min nonzero
+    partition prod repeat round sort sum take
 """.split()  # noqa: SIM905
 VIEWS = ["ravel", "reshape", "squeeze", "swapaxes", "transpose", "view"]
-SIZED_BY_CONTENTS = {"bincount", "flatnonzero", "nonzero", "unique"}
+WAITS = {"bincount": 2, "flatnonzero": 1, "nonzero": 1, "unique": 1}  # their contents decide their size
+
+_addressed = WeakValueDictionary()
+
+
+def addressed(address):
+    """The array whose address was last asked for, so that a kernel is held to that array's bounds."""
+    return _addressed[address] if address else np.empty(0)
 
 
 def on_device(result):
@@ -46,15 +58,23 @@ def operand(value):
 
 def call(function, *arguments, **options):
     name = function.__name__
-    if isinstance(function, np.ufunc) and any(isinstance(value, tuple | list) for value in arguments):
-        raise TypeError("Unsupported type: a sequence")
+    require_library(name)
+    if isinstance(function, np.ufunc):
+        if any(isinstance(value, tuple | list) for value in arguments):
+            raise TypeError("Unsupported type: a sequence")
+        if "where" in options:
+            raise TypeError("Wrong arguments: where")
     if options.get("kind") not in (None, "stable"):
         raise ValueError("kind can only be None or 'stable'")
+    if name == "repeat" and isinstance(options.get("repeats", arguments[-1]), DeviceArray):
+        raise ValueError("CuPy 14.0 takes no array as `repeats`: use searchsorted on their cumsum")
+    if name in ("sort", "argsort"):
+        options["kind"] = "stable"
     meter["operations"] += name not in VIEWS
-    meter["waits"] += name in SIZED_BY_CONTENTS
+    meter["waits"] += WAITS.get(name, name == "where" and len(arguments) == 1)
     with np.errstate(all="ignore"):  # a GPU never warns
         result = function(*operand(arguments), **{key: operand(value) for key, value in options.items()})
-    return on_device(result)
+    return on_device(np.int64(result) if name == "count_nonzero" else result)
 
 
 def _subscript(index):
@@ -63,6 +83,10 @@ def _subscript(index):
     parts = tuple(part.memory if isinstance(part, DeviceArray) else part for part in parts)
     meter["waits"] += any(isinstance(part, np.ndarray) and part.dtype == bool for part in parts)
     return parts
+
+
+def _scatters(parts):
+    return any(isinstance(part, np.ndarray | list) for part in parts)
 
 
 class DeviceArray(NDArrayOperatorsMixin):
@@ -85,12 +109,13 @@ class DeviceArray(NDArrayOperatorsMixin):
         return call(function, *arguments, **options) if function.__name__ in FUNCTIONS else NotImplemented
 
     def __getitem__(self, index):
-        return on_device(self.memory[_subscript(index)])
+        parts = _subscript(index)
+        meter["operations"] += _scatters(parts)
+        return on_device(self.memory[parts])
 
     def __setitem__(self, index, value):
         parts = _subscript(index)
-        scatters = any(isinstance(part, np.ndarray | list) for part in parts)
-        if not isinstance(value, DeviceArray) and np.ndim(value) and not scatters:
+        if not isinstance(value, DeviceArray) and np.ndim(value) and not _scatters(parts):
             raise ValueError("non-scalar numpy.ndarray cannot be used for fill")
         meter["operations"] += 1
         self.memory[parts] = value.memory if isinstance(value, DeviceArray) else value
@@ -106,13 +131,16 @@ class DeviceArray(NDArrayOperatorsMixin):
 
     @property
     def data(self):
-        return SimpleNamespace(ptr=self.memory.ctypes.data)
+        _addressed[self.memory.ctypes.data] = self.memory
+        return SimpleNamespace(ptr=self.memory.ctypes.data if self.size else 0)
 
     @property
     def T(self):
         return DeviceArray(self.memory.T)
 
     def _method(self, name, *arguments, **options):
+        if name in ("sort", "partition") and not self.flags.c_contiguous:
+            raise NotImplementedError("Sorting non-contiguous array is not supported.")
         return call(getattr(self.memory, name), *arguments, **options)
 
     def _on_copy(self, name, *arguments):

@@ -1,31 +1,26 @@
 """A stand-in for the `cupy` module: as much of it as nsss uses, on an emulated GPU."""
 
+import ctypes
 import weakref
+import zlib
 from collections import Counter
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
-from tests.cuda.emulator.arrays import FUNCTIONS, DeviceArray, call, meter
+from nsss.cuda import cache
+from tests.cuda.emulator.arrays import FUNCTIONS, DeviceArray, addressed, call, meter
+from tests.cuda.emulator.libraries import require_library
 from tests.cuda.emulator.program import program_of
 
 ARCHITECTURE = 89
 POISON = np.array([0x7FDEAD7F], np.int32).view(np.uint8)  # NaN as a float, and far out of bounds as an index
-FROM_NUMPY = {
-    "bool_",
-    "float32",
-    "float64",
-    "inf",
-    "int32",
-    "int64",
-    "nan",
-    "newaxis",
-    "pi",
-    "uint8",
-    "uint32",
-}
+FROM_NUMPY = """
+    bool_ dtype finfo float16 float32 float64 iinfo inf int8 int16 int32 int64 intp nan newaxis pi uint8
+    uint16 uint32 uint64
+""".split()  # noqa: SIM905
+JOINING = {np.concatenate, np.column_stack, np.hstack, np.stack, np.vstack}
 
 memory = SimpleNamespace(total=2**33, used=0)  # tests lower the total to run out of memory
 traffic = Counter()  # for each kernel, the bytes of global memory by kind of access
@@ -42,6 +37,7 @@ class CUDADriverError(RuntimeError):
 
 
 def __getattr__(name):
+    require_library(name)
     if name in FUNCTIONS:
         return partial(_on_arrays, getattr(np, name))
     if name in FROM_NUMPY:
@@ -50,7 +46,7 @@ def __getattr__(name):
 
 
 def _on_arrays(function, *arguments, **options):
-    first = arguments[0][0] if function in (np.concatenate, np.stack, np.hstack, np.vstack) else arguments[0]
+    first = arguments[0][0] if function in JOINING else arguments[0]
     if not isinstance(first, DeviceArray) and not isinstance(function, np.ufunc):
         raise TypeError(f"Unsupported type {type(first)}")
     return call(function, *arguments, **options)
@@ -102,6 +98,10 @@ def asarray(source, dtype=None, order=None):
     return uploaded
 
 
+def array(source, dtype=None):
+    return asarray(source, dtype).copy()
+
+
 def asnumpy(array):
     return array.get() if isinstance(array, DeviceArray) else np.asarray(array)
 
@@ -112,27 +112,35 @@ def get_default_memory_pool():
     )
 
 
-class RawModule:
-    """Takes the machine code's file, and executes the PTX beside it, from which that was assembled."""
+class Module:
+    """Takes machine code, and executes the PTX in the cache from which that was assembled."""
 
-    def __init__(self, *, path):
-        assert isinstance(path, str)
-        assert Path(path).read_bytes().startswith(b"\x7fELF")
-        ptx = Path(path.replace(f".sm_{ARCHITECTURE}.cubin", ".ptx"))
-        self._program = program_of(ptx.read_text())
+    def load(self, cubin):
+        assert type(cubin) is bytes and cubin.startswith(b"\x7fELF")
+        self._cubin = cubin
 
     def get_function(self, name):
-        assert name == self._program.entry.name
-        return self._launch
+        suffix, stored = f".sm_{ARCHITECTURE}.cubin", zlib.compress(self._cubin)
+        cubins = cache.cache_folder("cuda").glob(f"{name}-*{suffix}")
+        path = next(path for path in cubins if path.read_bytes() == stored)
+        ptx = zlib.decompress(path.with_name(path.name.replace(suffix, ".ptx")).read_bytes())
+        program = program_of(ptx.decode())
+        assert name == program.entry.name
+        return SimpleNamespace(ptr=program)
 
-    def _launch(self, grid, block, arguments):
-        assert type(grid) is type(block) is tuple
-        assert all(isinstance(argument, DeviceArray | np.generic) for argument in arguments)
-        meter["launches"] += 1
-        [blocks], [threads] = grid, block
-        traffic[self._program.entry.name] += self._program.launch(
-            max(blocks, 1), threads, [getattr(value, "memory", value) for value in arguments]
-        )
+
+def _launch_kernel(program, blocks, rows, layers, threads, height, depth, shared, stream, parameters, extra):
+    """As the driver does, it reads each argument through a table of pointers, at the kernel's own size."""
+    assert (rows, layers, height, depth, shared, stream, extra) == (1, 1, 1, 1, 0, 0, 0)
+    sizes = program.entry.parameter_bits.values()
+    arguments = [
+        addressed(ctypes.c_uint64.from_address(pointer).value)
+        if bits == 64
+        else np.uint32(ctypes.c_uint32.from_address(pointer).value)
+        for pointer, bits in zip((ctypes.c_void_p * len(sizes)).from_address(parameters), sizes, strict=True)
+    ]
+    meter["launches"] += 1
+    traffic[program.entry.name] += program.launch(blocks, threads, arguments)
 
 
 class Device:
@@ -159,14 +167,16 @@ class Device:
 
 cuda = SimpleNamespace(
     Device=Device,
+    Module=Module,
     set_allocator=lambda allocator: None,  # there is no pool to turn off
     Event=lambda: SimpleNamespace(record=lambda: None),
     get_elapsed_time=lambda start, end: np.nan,  # the emulator's speed says nothing of a GPU's
-    driver=SimpleNamespace(CUDADriverError=CUDADriverError),
+    driver=SimpleNamespace(CUDADriverError=CUDADriverError, launchKernel=_launch_kernel),
     get_current_stream=lambda: SimpleNamespace(ptr=0),
     runtime=SimpleNamespace(
         getDeviceProperties=lambda _: {"name": b"emulated GPU"},
         getDeviceCount=lambda: Device.count,
+        memGetInfo=lambda: Device().mem_info,
         runtimeGetVersion=lambda: 12090,
     ),
 )
