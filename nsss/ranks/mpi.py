@@ -99,6 +99,7 @@ class MpiTeam(Team):
                 time.sleep(SECONDS_FOR_LAST_WORDS)
             finally:  # even after a second Ctrl-C, or with no terminal left to tell
                 self._world.Abort(1)
+                os._exit(1)  # MPICH's abort only asks the launcher, and may return before that has acted
 
     def _swap_counts(self, sent: list[int]) -> list[int]:
         received = np.empty(self.size, np.int64)
