@@ -5,45 +5,28 @@ import ipaddress
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from http import HTTPStatus
-from typing import Any
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
-import rich
 import viser
-from websockets.asyncio.server import ServerConnection, serve
+from websockets.asyncio.server import ServerConnection
 from websockets.http11 import Request, Response
 
 from nsss.errors import NsssError
+from nsss.viewer.viser_patches import started_viser
 
 USUAL_PORTS = range(8080, 8180)
-
-
-class _Server(viser.ViserServer):
-    def request_share_url(self, verbose: bool = True) -> None:
-        """viser would open a public tunnel for any page that asked, with or without its button."""
+# viser's page is one file. Its own check of a path lets a Windows drive letter replace the page's folder.
+PAGE_PATHS = ["/", "/index.html"]
 
 
 @contextmanager
 def serving(listener: socket.socket) -> Iterator[viser.ViserServer]:
     private = _is_loopback(listener.getsockname()[0])
-
-    def guarded(handler: Any, _host: str, _port: int, process_request: Any, **options: Any) -> serve:
-        def answer(connection: ServerConnection, request: Request) -> Response | None:
-            return _objection(connection, request, private) or process_request(connection, request)
-
-        return serve(handler, sock=listener, process_request=answer, **options)
-
-    # viser has no way to take a socket or to vet a request, and it prints to standard output.
-    with patch.object(rich.get_console(), "quiet", True):
-        with patch("websockets.asyncio.server.serve", guarded):
-            server = _Server("127.0.0.1", 0, verbose=False)
-        try:
-            server.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False)
-            yield server
-        finally:
-            server.stop()
+    with started_viser(listener, partial(_objection, private=private)) as server:
+        server.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False)
+        yield server
 
 
 def listen(host: str, port: int | None) -> socket.socket:
@@ -82,6 +65,8 @@ def _objection(connection: ServerConnection, request: Request, private: bool) ->
         response = connection.respond(HTTPStatus.SEE_OTHER, "")
         response.headers["Location"] = "./"
         return response
+    if request.path not in PAGE_PATHS:
+        return connection.respond(HTTPStatus.NOT_FOUND, "The viewer serves only its own page.\n")
     return None
 
 

@@ -3,10 +3,12 @@
 import errno
 import socket
 from http.client import HTTPConnection
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 import viser
+import websockets.asyncio.server
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -78,6 +80,39 @@ def test_loopback_answers_only_to_its_own_names_on_any_forwarded_port(running, h
 def test_a_link_cannot_point_the_page_at_another_server(running):
     response = get(running, "/?websocket=ws://site.example")
     assert (response.status, response.getheader("Location")) == (303, "./")
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/C:/Users/me/notes.txt",
+        "/c%3A%5CUsers%5Cme%5Cnotes.txt",
+        "/D:notes.txt",
+        "/%5C%5Cserver%5Cshare%5Cnotes.txt",
+        "//server/share/notes.txt",
+        "/%5C%5C%3F%5CC:%5Cnotes.txt",
+        "/..%20/notes.txt",
+        "/index.html::$DATA",
+        "/CON",
+        "/%00",
+    ],
+)
+def test_no_other_path_is_even_looked_up(running, monkeypatch, path):
+    """On Windows, these lead out of the page's folder or to a device."""
+    monkeypatch.setattr(Path, "is_file", is_file := Mock(return_value=False))
+    assert get(running, path).status == 404 and not is_file.called
+
+
+def test_every_file_of_the_page_is_served(running):
+    folder = Path(viser.__file__).parent / "client" / "build"
+    names = [path.relative_to(folder).as_posix() for path in folder.rglob("*")]
+    assert {get(running, f"/{name}").status for name in names} == {200}
+
+
+def test_websockets_is_left_as_it_was():
+    usual = websockets.asyncio.server.serve
+    with listen("127.0.0.1", 0) as listener, serving(listener):
+        assert websockets.asyncio.server.serve is usual
 
 
 def test_no_public_tunnel_is_ever_opened(running, monkeypatch):
