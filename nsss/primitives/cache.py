@@ -2,18 +2,26 @@
 
 import atexit
 import hashlib
+import inspect
 import os
+import pickle
 import shutil
+import sys
 import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 import platformdirs
+from numba.core import caching, serialize
+from numba.core.compiler import CompileResult
 
 PACKAGE = Path(__file__).parent.parent
 SHARED_SOURCES = ["primitives/*", "autodiff/*", "optim/*", "stages/*", "photo", "parameters"]
+CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 @cache
@@ -37,8 +45,51 @@ def cache_folder(part: str) -> Path:
     return folder
 
 
+def read_intact(path: Path) -> bytes | None:
+    """What `write_with_checksum` wrote. None if the file is missing, or is not exactly as it was written."""
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(contents := stored[CHECKSUM_BYTES:]).digest() == stored[:CHECKSUM_BYTES]:
+            return contents
+    return None
+
+
+def write_with_checksum(path: Path, contents: bytes) -> None:
+    """A power cut, a full disk or a second writer then costs no more than another compilation."""
+    with suppress(OSError):
+        path.write_bytes(hashlib.sha256(contents).digest() + contents)
+
+
 def keep_on_disk(kernel: Any, part: str) -> None:
-    """Numba reads its cache setting once per function, so the user's own functions are not affected."""
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder(part))
-    kernel.enable_caching()
-    numba.config.CACHE_DIR = usual
+    kernel._cache = _KernelCache(kernel.py_func, cache_folder(part))
+
+
+class _KernelCache(caching.NullCache):
+    """Stands in for Numba's cache, which runs a damaged file's machine code and has one folder for all.
+
+    It can go once Numba checks what it loads, and lets a function name its own folder.
+    """
+
+    _index_key = caching.Cache._index_key  # of the signature, the processor, the bytecode and the closure
+
+    def __init__(self, function: Any, folder: Path) -> None:
+        self._py_func, self._folder = function, folder
+
+    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+        context.refresh()
+        if stored := read_intact(self._path(signature, context.codegen())):
+            stored_signature, reduced = pickle.loads(stored)
+            if stored_signature == signature:  # two types may print alike
+                return CompileResult._rebuild(context, *reduced)
+        return None
+
+    def save_overload(self, signature: Any, result: CompileResult) -> None:
+        if not result.library.has_dynamic_globals:  # addresses, which hold in this process alone
+            stored = serialize.dumps((signature, result._reduce()))
+            write_with_checksum(self._path(signature, result.codegen), stored)
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        versions = sys.version, numba.__version__, llvmlite.__version__
+        digest = hashlib.sha256(repr((versions, self._index_key(signature, codegen))).encode())
+        digest.update(Path(inspect.getfile(self._py_func)).read_bytes())
+        return self._folder / f"{self._py_func.__qualname__.rpartition('.')[2]}-{digest.hexdigest()[:16]}"
