@@ -6,7 +6,7 @@ from nsss.errors import NsssError
 
 MODULES = {
     "heic": ["pillow_heif"],
-    "lpips": ["huggingface_hub", "pip", "safetensors", "threadpoolctl"],
+    "lpips": ["huggingface_hub", "safetensors", "threadpoolctl"],
     "mpi": ["mpi4py"],
     "video": ["av"],
     "viewer": ["viser"],
