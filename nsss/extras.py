@@ -13,9 +13,13 @@ MODULES = {
 }
 
 
+def is_installed(extra: str) -> bool:
+    return all(map(find_spec, MODULES[extra]))
+
+
 def require(extra: str, purpose: str) -> None:
     """Refuse, naming the extra, unless its packages are there. Call it before importing them."""
-    if not all(map(find_spec, MODULES[extra])):
+    if not is_installed(extra):
         raise NsssError(
             f'{purpose} needs the {extra} extra. In the nsss folder, run: pip install ".[{extra}]"'
         )
