@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+UV := build/uv/bin/uv
 
-.PHONY: demo test benchmark gpu-report quality
+.PHONY: demo test test-bounds test-oldest test-newest lock benchmark gpu-report quality
 
 demo: .venv/installed
 	$(BIN)/nsss sample data/train
@@ -11,7 +12,24 @@ test: .venv/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q $(OPTIONS)
+
+# The tests, with the versions at either end of what setup.cfg allows.
+# For instance: make test-bounds PYTHON=python3.13 OPTIONS="tests/files -x"
+test-bounds: test-oldest test-newest
+
+test-oldest: RESOLUTION := lowest-direct
+test-newest: RESOLUTION := highest
+test-oldest test-newest: $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) build/$@
+	$(UV) pip install --python build/$@ --resolution $(RESOLUTION) --only-binary :all: --editable ".[test]"
+	build/$@/bin/pytest -q $(OPTIONS)
+
+# Renews every pin. To change only what setup.cfg now demands: make lock UPGRADE=
+UPGRADE ?= --upgrade
+lock: $(UV)
+	$(UV) pip compile --quiet setup.cfg --extra test --extra cuda12 --universal --python-version 3.11 \
+		$(UPGRADE) --no-annotate --custom-compile-command "make lock" --output-file constraints.txt
 
 # For instance: make benchmark OPTIONS="--data=data/garden --opensplat=build/opensplat"
 benchmark: .venv/installed-for-tests
@@ -28,10 +46,19 @@ gpu-report:
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[video,viewer]"
-	touch $@
+$(UV):
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/python -m pip install --quiet uv
 
-.venv/installed-for-tests: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[test]"
+# The lock is for CUDA 12, so an environment that has been given CUDA 13 keeps its own CUDA packages.
+UNPINNED = $(if $(wildcard .venv/lib/*/site-packages/cupy_cuda13x-*),^(cuda|nvidia)-,^$$)
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint .venv/constraints.txt
+
+# pip would build nsss with the newest setuptools, whatever the constraints say.
+.venv/installed: EXTRAS := video,viewer
+.venv/installed-for-tests: EXTRAS := test
+.venv/installed .venv/installed-for-tests: setup.cfg constraints.txt | $(BIN)/python
+	grep -Ev '$(UNPINNED)' constraints.txt > .venv/constraints.txt
+	$(PIP_INSTALL) setuptools
+	$(PIP_INSTALL) --no-build-isolation --editable ".[$(EXTRAS)]"
 	touch $@ .venv/installed
