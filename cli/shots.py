@@ -113,15 +113,15 @@ def _planned(move: Move, mixture: "Mixture", capture: "Capture | None", split: s
     return tour(cameras, points, framing)
 
 
-def _from_file(file: Path, frame: str | None, capture: "Capture | None") -> "Shot":
+def _from_file(file: Path, coordinates: str | None, capture: "Capture | None") -> "Shot":
     from nsss.paths.framing import frame_cameras
     from nsss.paths.nerfstudio import denormalised, fits_capture, read_path
 
     path = read_path(file)
-    if frame not in (None, "model"):
+    if coordinates not in (None, "model"):
         source = capture.source if capture and capture.format == "transforms.json" else None
-        return denormalised(path.shot, Path(frame), source)
-    if frame is None and path.from_viewer:
+        return denormalised(path.shot, Path(coordinates), source)
+    if coordinates is None and path.from_viewer:
         cure = (
             "Give --path-frame the dataparser_transforms.json of that nerfstudio run, "
             "or --path-frame model to take the path as it is."

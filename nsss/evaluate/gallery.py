@@ -2,13 +2,13 @@
 
 import base64
 import bisect
-import io
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageChops
 
 from nsss.evaluate.scores import ViewScore
+from nsss.files.jpeg_png import encoded
 from nsss.photo import Photo
 
 MAX_VIEWS, MAX_SIDE = 12, 800
@@ -48,6 +48,5 @@ def _exhibit(score: ViewScore, render: np.ndarray, photo: Photo) -> Exhibit:
 
 
 def data_url(picture: Image.Image) -> str:
-    file = io.BytesIO()
-    picture.convert("RGB").save(file, "JPEG", quality=88)
-    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+    jpeg = encoded(np.asarray(picture.convert("RGB")), "JPEG", quality=88)
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

@@ -1,13 +1,12 @@
 """The sample as the files of a COLMAP capture, with its model in text."""
 
-import io
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from nsss.camera import Camera
+from nsss.files.jpeg_png import encoded
 from nsss.sample.points import Points
 
 # The scene is built with z up. Reconstructions, and the viewers made for them, have y down.
@@ -19,9 +18,7 @@ def photo_name(view: int) -> str:
 
 
 def png_of(photo: np.ndarray) -> bytes:
-    file = io.BytesIO()
-    Image.fromarray(photo).save(file, "png", compress_level=2)
-    return file.getvalue()
+    return encoded(photo, "PNG", compress_level=2)
 
 
 def model_files(cameras: Sequence[Camera], points: Points) -> dict[str, bytes]:

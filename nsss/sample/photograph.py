@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from nsss.camera import Camera
-from nsss.sample.scene import UP, Scene
+from nsss.sample.diorama import UP, Diorama
 
 TARGET = np.array([0.1, 0.0, 0.8])
 DISTANCE = 7.6
-FOCAL_LENGTH = 1.22  # in widths of the largest 4:3 frame that fits the photo
+FOCAL_LENGTH = 1.22  # in widths of the largest 4:3 rectangle that fits the photo
 EDGE_CONTRAST = 14  # of 255: a pixel that differs this much from a neighbour gets more rays
 # Offsets from a pixel's centre. With the centre, they fill each row and column of a 7 × 7 grid once.
 SUBPIXELS = np.array([(step, (2 * step + 3) % 7 - 3) for step in (-3, -2, -1, 1, 2, 3)], np.float32) / 7
@@ -45,14 +45,14 @@ def rays(camera: Camera, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.n
     return camera.centre.astype(np.float32), np.stack(columns, axis=1)
 
 
-def photograph(scene: Scene, camera: Camera) -> np.ndarray:
+def photograph(diorama: Diorama, camera: Camera) -> np.ndarray:
     """A (height, width, 3) uint8 photo: one ray for each pixel, and six more wherever there is an edge."""
     y, x = np.indices((camera.height, camera.width), np.float32).reshape(2, -1) + 0.5
     shape = camera.height, camera.width, 3
-    colours = _develop(scene.radiance(*rays(camera, x, y)))
+    colours = _develop(diorama.radiance(*rays(camera, x, y)))
     edges = np.flatnonzero(contrast(colours.reshape(shape)) > EDGE_CONTRAST)
     x, y = (x[edges, None] + SUBPIXELS[:, 0]).ravel(), (y[edges, None] + SUBPIXELS[:, 1]).ravel()
-    more = _develop(scene.radiance(*rays(camera, x, y))).reshape(len(edges), len(SUBPIXELS), 3)
+    more = _develop(diorama.radiance(*rays(camera, x, y))).reshape(len(edges), len(SUBPIXELS), 3)
     colours[edges] = (colours[edges] + np.einsum("psc->pc", more)) / (1 + len(SUBPIXELS))
     return np.rint(colours).astype(np.uint8).reshape(shape)
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nsss.camera import Camera
+from nsss.sample.diorama import Diorama, unit
 from nsss.sample.ground import RADIUS
 from nsss.sample.photograph import contrast, rays
-from nsss.sample.scene import Scene, unit
 
 POINTS = 8000
 DARK = 12  # of 255: a feature detector finds nothing in a darker pixel
@@ -22,7 +22,7 @@ class Points:
     tracks: np.ndarray  # (views, n): True where a photo shows the point
 
 
-def find_points(scene: Scene, cameras: Sequence[Camera], photos: Sequence[np.ndarray]) -> Points:
+def find_points(diorama: Diorama, cameras: Sequence[Camera], photos: Sequence[np.ndarray]) -> Points:
     random = np.random.default_rng(0)
     positions, colours = [], []
     for camera, photo in zip(cameras, photos, strict=True):
@@ -31,10 +31,10 @@ def find_points(scene: Scene, cameras: Sequence[Camera], photos: Sequence[np.nda
         chosen = random.choice(len(interest), count, replace=False, p=interest / interest.sum())
         rows, columns = np.divmod(chosen, camera.width)
         origin, directions = rays(camera, columns + 0.5, rows + 0.5)
-        positions.append(origin + scene.depths(origin, directions)[0][:, None] * directions)
+        positions.append(origin + diorama.depths(origin, directions)[0][:, None] * directions)
         colours.append(photo[rows, columns])
     found = np.concatenate(positions)
-    seen = np.stack([_seen_by(camera, scene, found) for camera in cameras])
+    seen = np.stack([_seen_by(camera, diorama, found) for camera in cameras])
     # A pixel on a silhouette may be lit although the ray through its centre meets nothing.
     kept = (seen.sum(axis=0) >= 2) & (np.hypot(found[:, 0], found[:, 1]) < RADIUS)
     # Real tracks are short: keep a few of the photos that see each point.
@@ -42,7 +42,7 @@ def find_points(scene: Scene, cameras: Sequence[Camera], photos: Sequence[np.nda
     return Points(found[kept], np.concatenate(colours)[kept], (seen & (ranks < TRACK_LENGTH))[:, kept])
 
 
-def _seen_by(camera: Camera, scene: Scene, points: np.ndarray) -> np.ndarray:
+def _seen_by(camera: Camera, diorama: Diorama, points: np.ndarray) -> np.ndarray:
     offsets = points - camera.centre
-    depths, _ = scene.depths(camera.centre, unit(offsets))
-    return camera.sees(points) & (abs(depths - np.linalg.norm(offsets, axis=1)) < scene.lattice.cell)
+    depths, _ = diorama.depths(camera.centre, unit(offsets))
+    return camera.sees(points) & (abs(depths - np.linalg.norm(offsets, axis=1)) < diorama.lattice.cell)

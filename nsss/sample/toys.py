@@ -31,14 +31,14 @@ LIME = Paint(0.22, 0.5, 0.05, 0.4)
 
 RAIL_TOP = 0.14
 RAIL_SIDES = (-0.5, 0.5)
-DECK = 0.72  # the top of each vehicle's frame
+DECK = 0.72  # the top of each vehicle's chassis
 
 
 def toys() -> list[Part]:
     running_gear = [*wheels(0.22, 0.46), *wheels(1.12, 0.31), *wheels(1.82, 0.31)]
     running_gear += [*wheels(-1.02, 0.31), *wheels(-1.92, 0.31)]
     trees = [*fir(-1.75, 1.5, 1.0), *fir(-2.1, -1.4, 0.6), *apple_tree(-0.8, 1.62)]
-    return [*cab(), *boiler(), *steam(), *wagon(), *frames(), *running_gear, *track(), *trees]
+    return [*cab(), *boiler(), *steam(), *wagon(), *chassis(), *running_gear, *track(), *trees]
 
 
 def cab() -> Iterator[Part]:
@@ -84,7 +84,7 @@ def wagon() -> Iterator[Part]:
     yield ball((-1.89, -0.02, 1.63), 0.16), RED
 
 
-def frames() -> Iterator[Part]:
+def chassis() -> Iterator[Part]:
     yield box((0.96, 0, DECK - 0.06), (2.6, 0.8, 0.13)), COAL
     yield box((-1.47, 0, DECK - 0.06), (1.6, 0.8, 0.13)), COAL
     yield bar((-0.75, 0, DECK - 0.07), (-0.25, 0, DECK - 0.07), 0.04), STEEL

@@ -33,15 +33,15 @@ def write_sample(folder: str | os.PathLike[str], views: int = 64, size: tuple[in
 def _capture_files(views: int, width: int, height: int) -> dict[str, bytes]:
     # Imported here, so that finding the sample in place does not wait for Numba and SciPy.
     from nsss.sample.colmap import model_files, photo_name, png_of
+    from nsss.sample.diorama import Diorama
     from nsss.sample.photograph import finest_detail, orbit, photograph
     from nsss.sample.points import find_points
-    from nsss.sample.scene import Scene
 
     cameras = orbit(views, width, height)
     with ThreadPoolExecutor(thread_count(MAX_THREADS)) as pool:
-        scene = Scene.build(finest_detail(cameras[0]), pool)
-        photos = list(pool.map(partial(photograph, scene), cameras))
-        points = pool.submit(find_points, scene, cameras, photos)
+        diorama = Diorama.build(finest_detail(cameras[0]), pool)
+        photos = list(pool.map(partial(photograph, diorama), cameras))
+        points = pool.submit(find_points, diorama, cameras, photos)
         files = {f"images/{photo_name(view)}": png for view, png in enumerate(pool.map(png_of, photos))}
     # The model comes last, so that an unfinished folder is no capture.
     return files | {f"sparse/0/{name}": text for name, text in model_files(cameras, points.result()).items()}

@@ -31,7 +31,7 @@ SKIN = 2.0  # cells: every corner of a cell that a surface crosses is nearer to 
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Diorama:
     lattice: Lattice
     skin_rows: np.ndarray  # for each lattice point near a surface, its row of `skin`
     skin: np.ndarray  # (n, 8): matt radiance, the normal, and gloss × the shares of sun and sky in view
@@ -39,7 +39,7 @@ class Scene:
     ground: np.ndarray  # (texels², 3) radiance
 
     @classmethod
-    def build(cls, cell: float, pool: Executor) -> "Scene":
+    def build(cls, cell: float, pool: Executor) -> "Diorama":
         """`cell` is the size of the finest detail."""
         parts = toys()
         lattice = Lattice.of(parts, cell)
