@@ -16,8 +16,10 @@ from nsss.capture.wording import refusal
 from nsss.cores import thread_count
 from nsss.errors import NsssError
 from nsss.poses.exif import lens_of
+from nsss.poses.heif import HEIC_SUFFIXES, open_photo
 from nsss.poses.jpeg import without_metadata
-from nsss.poses.source import HEIC_SUFFIXES, Source, is_heic
+from nsss.poses.panorama import is_panorama, panorama_refusal
+from nsss.poses.source import Source
 from nsss.poses.still import JPEG_QUALITY, MIN_SIDE, OnProgress, Still
 
 JPEG_SUFFIXES = {".jpg", ".jpeg"}
@@ -26,19 +28,13 @@ MAX_THREADS = 8  # each holds a whole photo
 
 def copy_photos(source: Source, capture: Path, on_progress: OnProgress) -> tuple[list[Still], list[str]]:
     """The photos that were copied, and the names of those that could not be read."""
-    formats = pictures.FORMATS
-    if any(map(is_heic, source.photos)):
-        import pillow_heif
-
-        pillow_heif.register_heif_opener()
-        formats = [*formats, "HEIF"]
     names = new_names([source.name_of(photo) for photo in source.photos])
     stills, unreadable = [], []
     pool = ThreadPoolExecutor(thread_count(MAX_THREADS))
     with warnings.catch_warnings(action="ignore"):  # Pillow's, about damaged tags
         try:
             jobs = [
-                pool.submit(_copy, photo, source.masks.get(photo), formats, capture, name)
+                pool.submit(_copy, photo, source.masks.get(photo), capture, name)
                 for photo, name in zip(source.photos, names, strict=True)
             ]
             for done, (photo, job) in enumerate(zip(source.photos, jobs, strict=True)):
@@ -77,14 +73,16 @@ class _Unreadable(NsssError):
     """A photo that the others can do without."""
 
 
-def _copy(path: Path, mask: Path | None, formats: list[str], capture: Path, name: str) -> Still:
+def _copy(path: Path, mask: Path | None, capture: Path, name: str) -> Still:
     try:
-        with pictures.opened(path, formats) as image:
+        with open_photo(path) as image:
             if min(image.size) < MIN_SIDE:
                 raise refusal(path, f"is only {spelled(image.size)}.")
             (camera, focal), turn = lens_of(image), pictures.exif_turn(image)
             stored = pictures.stored_size(path) if image.format == "TIFF" else image.size
             data = _encoded(image, path, turn, as_jpeg=not name.lower().endswith(".png"))
+            if is_panorama(image):
+                raise panorama_refusal(path)
     except NsssError as error:
         raise _Unreadable(str(error)) from None
     width, height = stored[::-1] if turn in pictures.SIDEWAYS else stored
@@ -104,7 +102,7 @@ def _encoded(image: Image.Image, path: Path, turn: pictures.Turn | None, *, as_j
     profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA") else None
     colour = pictures.as_colour(pictures.decoded(image, turn))
     colour.info.clear()
-    file = io.BytesIO()
+    file = io.BytesIO()  # not through imageio, which would copy the photo to an array and back
     if as_jpeg:
         colour = Image.merge("RGB", colour.split()[:3])
         colour.save(file, "JPEG", quality=JPEG_QUALITY, subsampling="4:4:4", icc_profile=profile)

@@ -2,13 +2,12 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from nsss.capture.wording import refusal
+from nsss.capture.wording import printable, refusal
 from nsss.files.atomic import obstacle_to_writing
+from nsss.files.locks import locked
 
 SUFFIX = ".nsss-partial"
 FILE_BROWSER_CACHES = {".DS_Store", "Thumbs.db"}  # merely looking at a folder leaves these
@@ -39,11 +38,8 @@ def staged(output: Path, make_way: Callable[[], None] | None = None) -> Iterator
     workshop = output / SUFFIX if fills else workshop_beside(output)
     created = [parent for parent in workshop.absolute().parents if not parent.exists()]
     workshop.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(workshop / "lock", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise refusal(output, "another nsss is writing it. Stop that, or give -o another folder.") from None
+    lock, busy = ExitStack(), f"{output}: another nsss is writing it. Stop that, or give -o another folder."
+    lock.enter_context(locked(workshop / "lock", printable(busy)))
     try:
         draft = workshop / "capture"
         shutil.rmtree(draft, ignore_errors=True)
@@ -58,7 +54,7 @@ def staged(output: Path, make_way: Callable[[], None] | None = None) -> Iterator
         else:
             draft.rename(output)
     finally:
-        lock.release()
+        lock.close()
         shutil.rmtree(workshop, ignore_errors=True)
         with suppress(OSError):  # only empty folders can go
             for parent in created:

@@ -1,5 +1,7 @@
 import io
 import logging
+import subprocess
+import sys
 
 import numpy as np
 import pillow_heif
@@ -7,10 +9,11 @@ import pytest
 from PIL import ExifTags, Image, ImageOps
 
 from nsss.errors import NsssError
+from nsss.poses import colour
 from nsss.poses.jpeg import without_metadata
 from nsss.poses.photos import copy_photos, new_names
 from nsss.poses.source import find_source, is_bare
-from tests.poses.scenes import texture
+from tests.poses.scenes import hdr_signal, texture
 
 Tag = ExifTags.Base
 PICTURE = texture(0, (96, 64))
@@ -27,7 +30,8 @@ def tags(orientation=1, model="phone", **lens):
 
 def save(path, pixels=PICTURE, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(pixels).save(path, **options)
+    image = Image.fromarray(pixels)
+    (pillow_heif.from_pillow(image) if path.suffix == ".heic" else image).save(path, **options)
     return path
 
 
@@ -50,7 +54,6 @@ def pixels_of(path):
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "heic"])
 def test_photos_come_out_upright_and_without_their_tags(tmp_path, suffix):
-    pillow_heif.register_heif_opener()
     faithful = {
         "jpg": {"quality": 100, "subsampling": 0},
         "webp": {"lossless": True},
@@ -107,13 +110,13 @@ def test_alpha_16_bits_and_masks_are_kept(tmp_path):
     see_through = np.dstack([PICTURE, np.where(np.arange(96) < 48, 255, 0) * np.ones((64, 1))]).astype(
         np.uint8
     )
-    save(tmp_path / "in/images/alpha.png", see_through)
+    save(tmp_path / "in/images/cutout.png", see_through)
     save(tmp_path / "in/images/deep.png", PICTURE[..., 0].astype(np.uint16) * 257)
     save(tmp_path / "in/images/turned.jpg", exif=tags(6))
     save(tmp_path / "in/masks/turned.png", see_through[..., 3])
     stills, _ = copied(tmp_path)
     assert np.array_equal(
-        pixels_of(tmp_path / "out/images/alpha.png"), see_through * (see_through[..., 3:] > 0)
+        pixels_of(tmp_path / "out/images/cutout.png"), see_through * (see_through[..., 3:] > 0)
     )
     assert np.array_equal(pixels_of(tmp_path / "out/images/deep.png")[..., 1], PICTURE[..., 0])
     mask = pixels_of(tmp_path / "out/masks" / stills["turned.jpg"].mask)
@@ -184,3 +187,75 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, name, extra):
     monkeypatch.setattr("nsss.extras.find_spec", lambda _: None)
     with pytest.raises(NsssError, match=rf"Reading {name} needs the {extra} extra"):
         find_source(touch(tmp_path, name, "b.jpg", "c.jpg"))
+
+
+def heif_colour(tmp_path, signal, **nclx):
+    """What a flat HEIF photo becomes."""
+    mode = {1: "I", 3: "RGB", 4: "RGBA"}[len(signal)] + ";16" if signal.dtype == np.uint16 else "RGB"
+    heif = pillow_heif.from_bytes(mode, (70, 64), np.tile(signal, (64, 70, 1)).tobytes())
+    save(tmp_path / "in/b.jpg"), save(tmp_path / "in/c.jpg")
+    heif.save(tmp_path / "in/a.hif", quality=100, chroma=444, save_nclx_profile=True, **nclx)
+    copied(tmp_path)
+    return pixels_of(tmp_path / "out/images/a.jpg")[32, 69]
+
+
+@pytest.mark.parametrize("transfer", [colour.PQ, colour.HLG])
+def test_hdr_heif_gives_ordinary_colour(tmp_path, transfer):
+    srgb = np.array([170, 110, 60])
+    signal = np.rint(65535 * hdr_signal(srgb, transfer)).astype(np.uint16)
+    nclx = {"transfer_characteristics": transfer, "color_primaries": 9, "matrix_coefficients": 9}
+    assert heif_colour(tmp_path, signal, **nclx) == pytest.approx(srgb, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("signal", "primaries", "srgb"),
+    [
+        (np.uint8([117, 251, 76]), colour.DISPLAY_P3, [0, 255, 0]),
+        (np.uint8([255, 255, 255]), colour.BT2020, [255, 255, 255]),
+        (np.uint16([170, 110, 60]) * 257, colour.BT709, [170, 110, 60]),
+        (np.uint16([170, 110, 60, 255]) * 257, colour.BT709, [170, 110, 60]),
+        (np.uint16([110]) * 257, colour.BT709, [110, 110, 110]),
+    ],
+)
+def test_other_heif_follows_its_primaries(tmp_path, signal, primaries, srgb):
+    found = heif_colour(tmp_path, signal, transfer_characteristics=13, color_primaries=primaries)
+    assert found == pytest.approx(srgb, abs=4)
+
+
+def test_a_heic_that_is_cut_short_is_skipped_and_one_that_is_a_jpeg_is_read(tmp_path):
+    whole = save(tmp_path / "in/whole.heic").read_bytes()
+    (tmp_path / "in/cut.heic").write_bytes(whole[: len(whole) // 2])
+    save(tmp_path / "in/renamed.jpg").rename(tmp_path / "in/renamed.heic")
+    stills, unreadable = copied(tmp_path)
+    assert list(stills) == ["renamed.jpg", "whole.jpg"] and unreadable == ["cut.heic"]
+
+
+def test_pillow_is_left_without_a_heif_reader(tmp_path):
+    for name in "abc":
+        save(tmp_path / f"in/{name}.heic")
+    script = (
+        "import pathlib, numpy, PIL.Image; from nsss.files.jpeg_png import encoded;"
+        "from nsss.poses import photos, source;"
+        "assert photos.copy_photos(source.find_source('in'), pathlib.Path('out'), lambda *_: None)[0];"
+        "[encoded(numpy.zeros((8, 8, 3), 'u1'), kind) for kind in ('JPEG', 'PNG')];"
+        "assert 'HEIF' not in PIL.Image.OPEN"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_of_polycams_export_only_the_photos_count_and_its_poses_are_named(tmp_path):
+    kinds = ["images/{}.jpg", "corrected_images/{}.jpg", "depth/{}.png", "confidence/{}.png"]
+    touch(tmp_path, "thumbnail.jpg", *(f"keyframes/{kind.format(n)}" for kind in kinds for n in range(3)))
+    touch(tmp_path, "keyframes/cameras/0.json")
+    (tmp_path / "keyframes/cameras/0.json").write_text('{"t_00": 1}')
+    source = find_source(tmp_path)
+    assert source.photos == [tmp_path / f"keyframes/images/{n}.jpg" for n in range(3)]
+    assert "the Polycam poses in" in source.warnings[-1] and not is_bare(tmp_path)
+
+
+@pytest.mark.parametrize("mask", ["{}.jpg.mask.png", "{}_mask.png", "dynamic_mask_{}.png", "mask/{}.png"])
+def test_masks_and_depth_maps_are_no_photos(tmp_path, mask):
+    touch(tmp_path, *(kind.format(n) for kind in ("{}.jpg", mask, "depth/{}.png") for n in "abc"))
+    source = find_source(tmp_path)
+    assert source.masks == {tmp_path / f"{n}.jpg": tmp_path / mask.format(n) for n in "abc"}
+    assert source.photos == list(source.masks)

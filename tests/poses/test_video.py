@@ -9,10 +9,11 @@ from scipy.ndimage import uniform_filter1d
 
 from nsss.errors import NsssError
 from nsss.files.video import is_rendered_video
-from nsss.poses import hdr, motion
+from nsss.poses import colour, motion
+from nsss.poses.footage import Video
 from nsss.poses.source import find_source
 from nsss.poses.video import save_frames
-from tests.poses.scenes import texture, write_video
+from tests.poses.scenes import hdr_signal, texture, write_video
 
 WALL = texture(1, (640, 96))
 
@@ -69,7 +70,7 @@ def test_pixels_are_made_square(tmp_path):
     assert saved(path)["000000.jpg"].shape == (96, 192, 3)
 
 
-def with_patch(red_green_blue, luma_weights, *, bits, full_range):
+def with_patch(red_green_blue, luma_weights, *, bits=8, full_range=False):
     """Frames whose top holds one colour, encoded by the standards' own formulas."""
     red, _, blue = red_green_blue
     luma = np.dot(luma_weights, red_green_blue)
@@ -99,18 +100,10 @@ def test_ordinary_colour_follows_the_videos_matrix_and_range(tmp_path, full_rang
     assert saved(path)["000000.jpg"][8, 64] == pytest.approx([204, 76.5, 25.5], abs=3)
 
 
-@pytest.mark.parametrize("transfer", [hdr.HLG, hdr.PQ])
+@pytest.mark.parametrize("transfer", [colour.HLG, colour.PQ])
 def test_hdr_hevc_gives_ordinary_colour(tmp_path, transfer):
     srgb = np.array([170, 110, 60])
-    to_bt2020 = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]
-    nits = 203 * (to_bt2020 @ ((srgb / 255 + 0.055) / 1.055) ** 2.4)
-    if transfer == hdr.PQ:
-        power = (nits / 10_000) ** 0.1593017578125
-        signal = ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
-    else:
-        scene = (nits / 1000) ** (1 / 1.2)
-        bright = 0.17883277 * np.log((12 * scene - 0.28466892).clip(1e-9)) + 0.55991073
-        signal = np.where(scene <= 1 / 12, np.sqrt(3 * scene), bright)
+    signal = hdr_signal(srgb, transfer)
     frames = list(with_patch(signal, [0.2627, 0.6780, 0.0593], bits=10, full_range=False))
     for frame in frames:
         frame.colorspace, frame.color_range = 9, 1
@@ -153,3 +146,34 @@ def test_tags_in_an_old_encoding_do_no_harm(tmp_path):
     path = write_video(tmp_path / "a.mp4", panning([0, 8, 16]), prepare=titled)
     path.write_bytes(path.read_bytes().replace(b"Cafe", "Café".encode("latin-1")))
     assert len(saved(path)) == 3 and not is_rendered_video(path)
+
+
+def flat_frame(tmp_path, size, luma_weights, **tags):
+    """How the colour (204, 76.5, 25.5) comes out, when it is stored with these weights and tags."""
+    frames = [f.reformat(*size) for f in with_patch([0.8, 0.3, 0.1], luma_weights)]
+    video = Video(write_video(tmp_path / "a.mkv", frames[:1], prepare=tagged(**tags)))
+    (frame,) = video.frames()
+    return video.upright(frame)[8, 8]
+
+
+BT601_WEIGHTS, BT709_WEIGHTS = [0.299, 0.587, 0.114], [0.2126, 0.7152, 0.0722]
+
+
+@pytest.mark.parametrize(
+    ("size", "weights", "tags"),
+    [
+        ((1280, 720), BT709_WEIGHTS, {}),
+        ((720, 1280), BT709_WEIGHTS, {}),
+        ((1280, 720), BT709_WEIGHTS, {"colorspace": 3}),  # reserved
+        ((1280, 720), BT601_WEIGHTS, {"colorspace": 6}),
+        ((480, 640), BT601_WEIGHTS, {}),
+    ],
+)
+def test_without_a_matrix_the_size_decides(tmp_path, size, weights, tags):
+    assert flat_frame(tmp_path, size, weights, **tags) == pytest.approx([204, 76.5, 25.5], abs=2)
+
+
+@pytest.mark.parametrize(("matrix", "name"), [(8, "YCgCo"), (10, "constant-luminance"), (14, "ICtCp")])
+def test_a_rare_matrix_is_named(tmp_path, matrix, name):
+    with pytest.raises(NsssError, match=f"a.mp4: stores its colour with the {name} matrix"):
+        saved(write_video(tmp_path / "a.mp4", panning([0, 8, 16]), prepare=tagged(colorspace=matrix)))
