@@ -9,9 +9,10 @@ import numpy as np
 
 from nsss.camera import Camera
 from nsss.files.layouts import Format
-from nsss.files.model_file import read_model_file, subset
+from nsss.files.model_file import ModelFile, read_model_file, subset
 from nsss.files.provenance import Provenance
-from nsss.files.saving import write_model_file
+from nsss.files.saving import Saved, write_model_file
+from nsss.files.spz import SpzAxes
 from nsss.parameters import Array, Parameters, RenderSettings, on_host
 from nsss.paths.framing import Framing, frame_cameras, frame_points, solid_points
 
@@ -27,6 +28,7 @@ class Mixture(Parameters):
     origin: np.ndarray = field(default_factory=lambda: np.zeros(3))  # (3,) float64
     cameras: Sequence[Camera] = field(default=(), repr=False)  # that it was trained from; a file keeps a few
     provenance: Provenance | None = None  # which photos it was trained on, if that is known
+    up: np.ndarray | None = None  # (3,): the unit vector that another program's file says is up
 
     def subset(self, rows: Array) -> "Mixture":
         """The components that a mask or an array of indices picks."""
@@ -38,28 +40,41 @@ class Mixture(Parameters):
         return replace(self, **arrays)
 
     def framing(self, cameras: Sequence[Camera] = ()) -> Framing:
-        """Its subject and which way is up: by these cameras, or else its own, or else a guess."""
+        """Its subject and which way is up: by these cameras, or else its own, or else by its components."""
         means, opacities = on_host(self.means), on_host(self.opacities)
         if cameras := cameras or self.cameras:
             return frame_cameras(cameras, solid_points(self.origin, means, opacities))
-        return frame_points(self.origin + means, opacities)
+        return frame_points(self.origin + means, opacities, self.up)
 
-    def save(self, path: str | os.PathLike[str], format: Format = "nsss") -> list[str]:
+    def save(
+        self, path: str | os.PathLike[str], format: Format = "nsss", *, spz_axes: SpzAxes = "rub"
+    ) -> list[str]:
         """Write the model as it is. Returns a sentence for each thing that a foreign format cannot hold."""
-        return write_model_file(
-            path, self, self.settings, self.origin, format, self.cameras, self.provenance
-        ).losses
+        return self.write(path, format, spz_axes).losses
+
+    def write(self, path: str | os.PathLike[str], format: Format, spz_axes: SpzAxes) -> Saved:
+        """`save`, with all that it has to report."""
+        known = self.cameras, self.provenance, self.up
+        return write_model_file(path, self, self.settings, self.origin, format, *known, spz_axes)
+
+    @classmethod
+    def of_file(cls, file: ModelFile) -> "Mixture":
+        """The file's warnings go to the log."""
+        for warning in file.warnings:
+            logging.getLogger(__name__).warning(warning)
+        return cls(
+            **file.parameters.arrays(),
+            settings=file.settings,
+            origin=file.origin,
+            cameras=file.cameras,
+            provenance=file.provenance,
+            up=file.up,
+        )
 
 
-def load(path: str | os.PathLike[str]) -> Mixture:
-    """Open a run folder, a PLY file (nsss's, the SSS authors' or a Gaussian trainer's), .spz or .splat."""
-    file = read_model_file(path)
-    for warning in file.warnings:
-        logging.getLogger(__name__).warning(warning)
-    return Mixture(
-        **file.parameters.arrays(),
-        settings=file.settings,
-        origin=file.origin,
-        cameras=file.cameras,
-        provenance=file.provenance,
-    )
+def load(path: str | os.PathLike[str], *, spz_axes: SpzAxes | None = None) -> Mixture:
+    """Open a run folder, a PLY file (nsss's, the SSS authors' or a Gaussian trainer's), .spz or .splat.
+
+    `spz_axes="rdf"` is for a .spz that keeps a PLY's axes without saying so.
+    """
+    return Mixture.of_file(read_model_file(path, spz_axes))

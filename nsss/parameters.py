@@ -1,10 +1,13 @@
 """What a model is made of: its components' arrays, and the settings that say how to draw them."""
 
 import math
+import numbers
 from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
+
+from nsss.errors import NsssError
 
 Array: TypeAlias = Any  # NumPy on the CPU, CuPy on the GPU
 Colour: TypeAlias = tuple[float, float, float]
@@ -76,3 +79,24 @@ class RenderSettings:
     compensate: bool = False  # dim a blurred component, so that it covers as much as before
     near: float = 0.2  # in the model's units
     background: Colour = (0.0, 0.0, 0.0)
+
+    def __post_init__(self) -> None:
+        self._require("kernel", self.kernel in get_args(Kernel), _either(Kernel))
+        self._require("cutoff", self.cutoff in get_args(Cutoff), _either(Cutoff))
+        self._require("compensate", isinstance(self.compensate, bool | np.bool_), "True or False")
+        for name, value in (("blur", self.blur), ("near", self.near)):
+            self._require(name, _is_finite(value) and value >= 0, "a finite number, 0 or more")
+        channels = list(self.background) if np.iterable(self.background) else []
+        self._require("background", len(channels) == 3 and all(map(_is_finite, channels)), "three numbers")
+
+    def _require(self, name: str, holds: bool, expected: str) -> None:
+        if not holds:
+            raise NsssError(f"The render setting {name} is {getattr(self, name)!r}. Give {expected}.")
+
+
+def _either(choices: Any) -> str:
+    return " or ".join(map(repr, get_args(choices)))
+
+
+def _is_finite(value: object) -> bool:
+    return isinstance(value, numbers.Real) and math.isfinite(value)

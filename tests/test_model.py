@@ -96,6 +96,20 @@ def test_every_setting_has_a_comment(path):
     assert keys == {"format", "origin", *asdict(RenderSettings())}
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [
+        *({"kernel": "laplace"}, {"cutoff": "3 sigma"}, {"compensate": "false"}, {"blur": -0.1}),
+        *({"near": np.nan}, {"near": "0.2"}, {"background": "red"}, {"background": 1}),
+        *({"background": (1, 1)}, {"background": (0, 0, np.inf)}),
+    ],
+    ids=str,
+)
+def test_an_impossible_setting_is_refused(setting):
+    with pytest.raises(NsssError, match=f"setting {next(iter(setting))} is"):
+        RenderSettings(**setting)
+
+
 def test_a_run_folder_opens_its_model(tmp_path):
     with pytest.raises(NsssError, match=r"holds no model\.ply"):
         load(tmp_path)
@@ -279,7 +293,6 @@ def test_damage_to_an_own_file_is_named(path, old, new, message):
         *({name: array * np.nan} for name, array in counting_mixture().arrays().items()),
         {"means": np.full((4, 3), 1e300)},
         {"origin": np.full(3, np.inf)},
-        {"settings": RenderSettings(near=np.nan)},
     ],
     ids=lambda changes: next(iter(changes)),
 )

@@ -23,6 +23,7 @@ from nsss.export.unseen import seen
 from nsss.files.comments import as_text
 from nsss.files.layouts import Format
 from nsss.files.saving import Saved
+from nsss.files.spz import SpzAxes
 from nsss.model import Mixture, load
 from nsss.parameters import MAX_LOG_NU
 from nsss.runs.fit import Progress
@@ -59,7 +60,7 @@ class Conversion:
         self.notes.append(
             f"The model stands upright: the point {as_text(centre)} is at the origin, and "
             f"{as_text(framing.up.round(6) + 0.0)} is up"
-            + ("." if cameras else ", which without the capture is a guess.")
+            + ("." if cameras or model.up is not None else ", which without the capture is a guess.")
         )
 
     def crop(self, box: Box) -> None:
@@ -101,9 +102,9 @@ class Conversion:
         self.result = self.result.subset(shows)
         self.notes.append(f"{np.count_nonzero(~shows):,} components show in no photo, and are left out.")
 
-    def quality(self, path: Path, saved: Saved) -> Quality | None:
+    def quality(self, path: Path, saved: Saved, spz_axes: SpzAxes) -> Quality | None:
         """Of the file as it was written, put back where the cameras are."""
-        model, opened = self.reference.model, load(path)
+        model, opened = self.reference.model, load(path, spz_axes=spz_axes)
         file = replace(
             opened,
             means=opened.means / saved.scale,

@@ -12,7 +12,8 @@ from nsss.export.outcome import Exported
 from nsss.export.rules import SIGNED_FORMATS, can_hold, with_degree
 from nsss.files.layouts import Format
 from nsss.files.model_file import finite_rows, not_finite
-from nsss.files.saving import check_name, write_model_file
+from nsss.files.saving import check_name
+from nsss.files.spz import SpzAxes, check_axes
 from nsss.model import Mixture
 from nsss.parameters import MAX_SH_DEGREE
 
@@ -37,6 +38,7 @@ def export_model(
     capture: "Capture | None" = None,
     *,
     format: Format | None = None,
+    spz_axes: SpzAxes = "rub",
     sh_degree: int | None = None,
     crop: Sequence[float] | None = None,
     upright: bool = False,
@@ -53,6 +55,7 @@ def export_model(
     """
     path = Path(path)
     format = format_of(path, format)
+    check_axes(spz_axes)
     model = model.on_host()
     _check(model, format, sh_degree, steps)
     if capture and capture.holds(path):
@@ -76,9 +79,9 @@ def export_model(
     def finish(result: Mixture, conversion: "Conversion | None") -> Exported:
         path.parent.mkdir(parents=True, exist_ok=True)
         result = with_degree(result, degree)
-        saved = write_model_file(path, result, result.settings, result.origin, format, result.cameras)
+        saved = result.write(path, format, spz_axes)
         try:
-            quality = (conversion or begin()).quality(path, saved) if score else None
+            quality = (conversion or begin()).quality(path, saved, spz_axes) if score else None
         except NsssError as error:
             quality = None
             logging.getLogger(__name__).warning("%s is written, but not scored. %s", path, error)

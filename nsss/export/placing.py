@@ -53,6 +53,7 @@ class Placement:
             quaternions=quaternions.astype(np.float32) @ product.T,
             harmonics=self._mixing(model.harmonics.shape[1]) @ model.harmonics,
             origin=np.zeros(3),
+            up=None if model.up is None else self.rotation @ model.up,
             cameras=[self.camera(camera) for camera in model.cameras],
         )
 

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from nsss.parameters import MAX_LOG_NU, MAX_NU, MAX_SH_DEGREE, Kernel, Parameters, RenderSettings
+from nsss.parameters import MAX_LOG_NU, MAX_NU, MAX_SH_DEGREE, SH_CONSTANT, Kernel, Parameters, RenderSettings
 
 Layout: TypeAlias = Literal["nsss", "sss", "3dgs"]
 Format: TypeAlias = Literal[Layout, "spz", "splat"]
@@ -15,6 +16,7 @@ Format: TypeAlias = Literal[Layout, "spz", "splat"]
 MEANS = ["x", "y", "z"]
 NORMALS = ["nx", "ny", "nz"]  # always zero, but some readers look for them
 COLOUR = ["f_dc_0", "f_dc_1", "f_dc_2"]
+RGB = ["red", "green", "blue"]  # in place of COLOUR: unsigned integers, or floats from 0 to 1
 SCALES = ["scale_0", "scale_1", "scale_2"]
 ROTATION = ["rot_0", "rot_1", "rot_2", "rot_3"]
 OWN_COLUMNS: dict[Layout, list[str]] = {
@@ -51,6 +53,20 @@ def column_names(layout: Layout, sh_degree: int) -> list[str]:
 
 def layout_of(names: Sequence[str]) -> Layout:
     return next((layout for layout, own in OWN_COLUMNS.items() if set(own) & set(names)), "3dgs")
+
+
+def has_plain_colours(names: Sequence[str]) -> bool:
+    return set(RGB) <= set(names) and not set(COLOUR) & set(names)
+
+
+def is_flagged_antialiased(settings: RenderSettings, format: Format) -> bool:
+    """Whether a foreign file says that its blur is compensated. Only Gaussians' files can."""
+    return format in ("3dgs", "spz") and settings.kernel == "gaussian" and settings.compensate
+
+
+def opened_settings(settings: RenderSettings, format: Format) -> RenderSettings:
+    """Those that a model opens with, once it is saved in a foreign format."""
+    return replace(ASSUMED_SETTINGS[format], compensate=is_flagged_antialiased(settings, format))
 
 
 def raw_opacities_of(logits: np.ndarray) -> np.ndarray:
@@ -107,7 +123,12 @@ def from_vertices(vertices: np.ndarray, layout: Layout, sh_degree: int) -> tuple
         return structured_to_unstructured(vertices[names])
 
     harmonics = np.empty((len(vertices), (sh_degree + 1) ** 2, 3), np.float32)
-    harmonics[:, 0] = columns(COLOUR)
+    if has_plain_colours(vertices.dtype.names or ()):
+        colours = columns(RGB)
+        white = np.iinfo(colours.dtype).max if colours.dtype.kind == "u" else 1
+        harmonics[:, 0] = (colours / white - 0.5) / SH_CONSTANT
+    else:
+        harmonics[:, 0] = columns(COLOUR)
     if sh_degree:
         channel_major = columns(rest_columns(sh_degree)).reshape(len(vertices), 3, harmonics.shape[1] - 1)
         harmonics[:, 1:] = channel_major.transpose(0, 2, 1)

@@ -12,34 +12,21 @@ from nsss.errors import NsssError
 from nsss.files import layouts
 from nsss.files.cameras import cameras_in
 from nsss.files.comments import FORMAT_VERSION, from_comments, newer_version
+from nsss.files.finding import MODEL_NAME as MODEL_NAME
+from nsss.files.finding import find_model as find_model
+from nsss.files.finding import names_a_model as names_a_model
+from nsss.files.finding import other_format
+from nsss.files.foreign_comments import stated_settings, stated_up
 from nsss.files.layouts import ASSUMED_SETTINGS, Format, Layout
 from nsss.files.ply import read_ply
 from nsss.files.provenance import Provenance, provenance_in
 from nsss.files.splat import read_splat
-from nsss.files.spz import read_spz
+from nsss.files.spz import SpzAxes, read_spz
 from nsss.limits import MAX_COMPONENTS
 from nsss.parameters import Array, Parameters, RenderSettings
 
 Components = TypeVar("Components", bound=Parameters)
 
-MODEL_NAME = "model.ply"  # in a run folder
-SUFFIXES: dict[Format, str] = {
-    "3dgs": ".ply",
-    "spz": ".spz",
-    "splat": ".splat",
-    "sss": ".ply",
-    "nsss": ".ply",
-}
-OTHER_FORMATS = {
-    ".ksplat": "a .ksplat file",
-    ".sog": "a SOG file",
-    "meta.json": "an unbundled SOG model",
-    ".lcc": "an LCC file",
-    ".usdz": "a USDZ file",
-    ".glb": "a glTF file",
-    ".gltf": "a glTF file",
-    ".npz": "a checkpoint",
-}
 USE_PLAIN_PLY = "Use the model's uncompressed .ply file."
 COPY_AGAIN = "Copy or export it again."
 
@@ -54,27 +41,8 @@ class ModelFile:
     warnings: tuple[str, ...]
     cameras: tuple[Camera, ...] = ()
     provenance: Provenance | None = None
-
-
-def find_model(path: str | os.PathLike[str]) -> Path:
-    """The model file that a path means: itself, or the one in a run folder."""
-    path = Path(path)
-    if not path.exists():
-        raise NsssError(f"{path} does not exist. Give a run folder or a model file.")
-    if not path.is_dir():
-        return path
-    if not (path / MODEL_NAME).is_file():
-        raise NsssError(f"{path} holds no {MODEL_NAME}. Give a finished run's folder, or a model file.")
-    return path / MODEL_NAME
-
-
-def other_format(path: Path) -> str | None:
-    """What a file's name says that it is, if that is no format of nsss's."""
-    return next((kind for ending, kind in OTHER_FORMATS.items() if path.name.lower().endswith(ending)), None)
-
-
-def names_a_model(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES.values() or other_format(path) is not None
+    up: np.ndarray | None = None
+    has_assumed_axes: bool = False  # a .spz that does not state them
 
 
 def subset(parameters: Components, rows: Array) -> Components:
@@ -82,12 +50,15 @@ def subset(parameters: Components, rows: Array) -> Components:
     return replace(parameters, **{name: array[rows] for name, array in parameters.arrays().items()})
 
 
-def read_model_file(path: str | os.PathLike[str]) -> ModelFile:
+def read_model_file(path: str | os.PathLike[str], spz_axes: SpzAxes | None = None) -> ModelFile:
     """Open a run folder's model, a PLY file in any of the three layouts, or a .spz or .splat file."""
     path = find_model(path)
     if kind := other_format(path):
         raise NsssError(f"{path} is {kind}, which nsss does not open as a model. {USE_PLAIN_PLY}")
-    file = {".spz": _open_spz, ".splat": _open_splat}.get(path.suffix.lower(), _open_ply)(path)
+    if path.suffix.lower() == ".spz":
+        file = _open_spz(path, spz_axes)
+    else:
+        file = _open_splat(path) if path.suffix.lower() == ".splat" else _open_ply(path)
     if (finite := finite_rows(file.parameters)).all():
         return file
     finding = f"{path} has {not_finite(finite)}"
@@ -97,10 +68,10 @@ def read_model_file(path: str | os.PathLike[str]) -> ModelFile:
     return replace(file, parameters=subset(file.parameters, finite), warnings=warnings)
 
 
-def _open_spz(path: Path) -> ModelFile:
-    parameters, antialiased = read_spz(path)
+def _open_spz(path: Path, axes: SpzAxes | None) -> ModelFile:
+    parameters, antialiased, assumed = read_spz(path, axes)
     settings = replace(ASSUMED_SETTINGS["spz"], compensate=antialiased)
-    return ModelFile(path, "spz", parameters, settings, np.zeros(3), ())
+    return ModelFile(path, "spz", parameters, settings, np.zeros(3), (), has_assumed_axes=assumed)
 
 
 def _open_splat(path: Path) -> ModelFile:
@@ -123,7 +94,10 @@ def _open_ply(path: Path) -> ModelFile:
     settings, origin = stated or (ASSUMED_SETTINGS[layout], np.zeros(3))
     if layout != "nsss":
         # An editor may drop nsss's columns and keep its comments. Then only the origin still holds.
-        settings = ASSUMED_SETTINGS[layout]
+        try:
+            settings = stated_settings(ply.comments, ASSUMED_SETTINGS[layout])
+        except ValueError as finding:
+            raise NsssError(f"{path} {finding}. Use a 3D model instead.") from None
     elif not stated:
         warnings.append(
             f"{path} has lost its header comments, so it opens with default settings and no origin."
@@ -132,7 +106,15 @@ def _open_ply(path: Path) -> ModelFile:
     with np.errstate(all="ignore"):  # whatever overflows is found later
         parameters, centre = layouts.from_vertices(ply.vertices, layout, sh_degree)
     return ModelFile(
-        path, layout, parameters, settings, origin + centre, tuple(warnings), cameras, provenance
+        path,
+        layout,
+        parameters,
+        settings,
+        origin + centre,
+        tuple(warnings),
+        cameras,
+        provenance,
+        stated_up(ply.comments),
     )
 
 
@@ -153,13 +135,16 @@ def _check_columns(path: Path, columns: np.dtype) -> tuple[Layout, int, list[str
         )
     layout = layouts.layout_of(names)
     known = layouts.column_names(layout, sh_degree)
+    if layouts.has_plain_colours(names):
+        known = [name for name in known if name not in layouts.COLOUR] + layouts.RGB
     needed = [name for name in known if name not in layouts.NORMALS]
     missing = [name for name in needed if name not in names]
     if missing == ["scale_2"]:
         raise NsssError(f"{path} has no scale_2, so it holds flat discs (2DGS). Use a 3D model instead.")
     if missing:
         raise NsssError(f"{path} lacks columns of the {layout} layout: {_some(missing)}. {COPY_AGAIN}")
-    if quantised := [name for name in needed if columns[name].kind != "f"]:
+    integers = [name for name in needed if columns[name].kind != "f"]
+    if quantised := [name for name in integers if name not in layouts.RGB or columns[name].kind != "u"]:
         raise NsssError(f"{path} is quantised, with integers in {_some(quantised)}. {USE_PLAIN_PLY}")
     warnings = []
     if unknown := [name for name in names if name not in known]:

@@ -13,12 +13,20 @@ from nsss.errors import NsssError
 from nsss.files import layouts, spz
 from nsss.files.cameras import camera_comments
 from nsss.files.comments import as_text, to_comments
-from nsss.files.layouts import ASSUMED_SETTINGS, Format
-from nsss.files.model_file import SUFFIXES, finite_rows, names_a_model, not_finite, other_format, subset
+from nsss.files.finding import SUFFIXES, names_a_model, other_format
+from nsss.files.foreign_comments import foreign_comments
+from nsss.files.layouts import Format
+from nsss.files.model_file import finite_rows, not_finite, subset
 from nsss.files.ply import write_ply
 from nsss.files.provenance import Provenance, provenance_comments
 from nsss.files.splat import write_splat
 from nsss.parameters import Parameters, RenderSettings, on_host
+
+# Endings that would promise more than a plain PLY file keeps.
+OTHER_ENDINGS = (
+    ".gz", ".zip", ".zst", ".bz2", ".xz", ".7z", ".json", ".html", ".obj", ".stl", ".fbx", ".usd", ".usda",
+    ".usdc", ".las", ".laz", ".pcd", ".xyz", ".e57", ".drc", ".rad", ".spx", ".nsz", ".npy", ".pkl",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +45,13 @@ def check_name(path: Path, format: Format) -> None:
         choices = ", ".join(get_args(Format))
         raise NsssError(f"{path} was not written: {format!r} is no format. Choose {choices}.")
     suffix = SUFFIXES[format]
-    if path.suffix.lower() != suffix and (names_a_model(path) or suffix != ".ply"):
+    if path.name.lower().endswith(".compressed.ply"):
+        raise NsssError(
+            f"{path} is the name of a compressed PLY (SuperSplat's), which nsss does not write. "
+            "End it in a plain .ply or, for a small file, in .spz."
+        )
+    promises = names_a_model(path) or path.suffix.lower() in OTHER_ENDINGS
+    if path.suffix.lower() != suffix and (promises or suffix != ".ply"):
         kind = other_format(path) or f"a {path.suffix or 'plain'} file"
         raise NsssError(f"{path} is the name of {kind}, but the format is {format}. End it in {suffix}.")
 
@@ -50,6 +64,8 @@ def write_model_file(
     format: Format,
     cameras: Sequence[Camera] = (),
     provenance: Provenance | None = None,
+    up: np.ndarray | None = None,
+    spz_axes: spz.SpzAxes = "rub",
 ) -> Saved:
     check_name(Path(path), format)
     with np.errstate(over="ignore"):
@@ -64,8 +80,10 @@ def write_model_file(
         )
     except ValueError as error:
         raise NsssError(f"{path} was not written: the model's {error}.") from None
+    antialiased = layouts.is_flagged_antialiased(settings, format)
+    for_others = foreign_comments(antialiased, up)
     if format == "nsss":
-        write_ply(path, layouts.to_vertices(parameters, format, settings.kernel), comments)
+        write_ply(path, layouts.to_vertices(parameters, format, settings.kernel), comments + for_others)
         return Saved(len(parameters), [], np.zeros(3), 1.0)
 
     losses, shift, scale = _losses(parameters, settings, format), 0.0 - np.asarray(origin), 1.0
@@ -76,12 +94,12 @@ def write_model_file(
             losses.append(
                 f"The spz format cannot reach the {strays:,} farthest components: they are left out."
             )
-        spz.write_spz(path, _as_gaussians(parameters, settings), grid)
+        spz.write_spz(path, _as_gaussians(parameters, settings), grid, spz_axes, antialiased)
         shift, scale = shift - grid.centre, grid.scale
     elif format == "splat":
         write_splat(path, _as_gaussians(parameters, settings))
     else:
-        write_ply(path, layouts.to_vertices(parameters, format, settings.kernel))
+        write_ply(path, layouts.to_vertices(parameters, format, settings.kernel), for_others)
     if shift.any():
         losses.append(
             f"The {format} format cannot hold an origin: "
@@ -97,7 +115,7 @@ def _as_gaussians(parameters: Parameters, settings: RenderSettings) -> Parameter
 
 
 def _losses(parameters: Parameters, settings: RenderSettings, format: Format) -> list[str]:
-    assumed = asdict(ASSUMED_SETTINGS[format])
+    assumed = asdict(layouts.opened_settings(settings, format))
     losses = []
     for key, value in asdict(settings).items():
         if not np.array_equal(value, assumed[key]):

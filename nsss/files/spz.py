@@ -1,15 +1,29 @@
-"""What the bytes of Niantic's .spz mean. Its axes are right-up-back, where a PLY's are right-down-forward."""
+"""What the bytes of Niantic's .spz mean.
+
+The format's axes are right-up-back ("rub"), but some programs keep a PLY's right-down-forward ("rdf").
+"""
 
 import math
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
+from nsss.errors import NsssError
 from nsss.files.quantised import gaussians, to_bytes, unit_quaternions
-from nsss.files.spz_container import Header, Packed, Streams, read_packed, write_packed
+from nsss.files.spz_container import (
+    ANTIALIASED,
+    RIGHT_DOWN_FORWARD,
+    Header,
+    Packed,
+    Streams,
+    read_packed,
+    write_packed,
+)
 from nsss.parameters import Parameters
+
+SpzAxes: TypeAlias = Literal["rub", "rdf"]
 
 VERSION = 2  # the newest that every reader of the format opens
 COLOUR_SCALE = 0.15
@@ -66,12 +80,15 @@ def grid_for(parameters: Parameters) -> Grid:
     return Grid(centre, scale, bits, distances * scale * 2.0**bits <= MAX_FIXED)
 
 
-def write_spz(path: str | os.PathLike[str], parameters: Parameters, grid: Grid) -> None:
+def write_spz(
+    path: str | os.PathLike[str], parameters: Parameters, grid: Grid, axes: SpzAxes, antialiased: bool
+) -> None:
     """`parameters` are those that the grid holds."""
     count, higher = len(parameters), 3 * (parameters.harmonics.shape[1] - 1)
-    fixed = np.rint((parameters.means - grid.centre) * FLIP * (grid.scale * 2.0**grid.fractional_bits))
+    flip, quaternion_flip, harmonics_flip = _flips(axes)
+    fixed = np.rint((parameters.means - grid.centre) * flip * (grid.scale * 2.0**grid.fractional_bits))
     steps = parameters.harmonics[:, 1:].reshape(count, higher) * (
-        HARMONICS_FLIP[:higher] * (128 / HARMONIC_STEP)
+        harmonics_flip[:higher] * (128 / HARMONIC_STEP)
     )
     steps = np.rint(steps, out=steps)
     steps *= HARMONIC_STEP
@@ -81,28 +98,42 @@ def write_spz(path: str | os.PathLike[str], parameters: Parameters, grid: Grid) 
         opacities=to_bytes(255 * parameters.opacities),
         colours=to_bytes(parameters.harmonics[:, 0] * (255 * COLOUR_SCALE) + 127.5),
         scales=to_bytes((parameters.log_scales + (math.log(grid.scale) - MIN_LOG_SCALE)) / LOG_SCALE_STEP),
-        rotations=_first_three(unit_quaternions(parameters.quaternions) * QUATERNION_FLIP),
+        rotations=_first_three(unit_quaternions(parameters.quaternions) * quaternion_flip),
         harmonics=steps.clip(0, 255, out=steps).astype(np.uint8),
     )
-    write_packed(path, Header(VERSION, count, parameters.sh_degree, grid.fractional_bits), streams)
+    header = Header(VERSION, count, parameters.sh_degree, grid.fractional_bits, ANTIALIASED * antialiased)
+    write_packed(path, header, streams)
 
 
-def read_spz(path: Path) -> tuple[Parameters, bool]:
-    """The Gaussians in a PLY's axes, and whether they were trained with a compensated blur."""
+def read_spz(path: Path, axes: SpzAxes | None) -> tuple[Parameters, bool, bool]:
+    """The Gaussians in a PLY's axes, whether they are antialiased, and whether the axes were assumed."""
     packed = read_packed(path)
     header, streams = packed.header, packed.streams
+    flip, quaternion_flip, harmonics_flip = _flips(
+        axes or ("rdf" if packed.axes == RIGHT_DOWN_FORWARD else "rub")
+    )
     higher = streams.harmonics.shape[1]
     harmonics = np.empty((header.gaussians, 3 + higher), np.float32)
     harmonics[:, :3] = (streams.colours - np.float32(127.5)) / (255 * COLOUR_SCALE)
     np.subtract(streams.harmonics, np.float32(128), out=harmonics[:, 3:])
-    harmonics[:, 3:] *= (HARMONICS_FLIP[:higher] if packed.is_right_up_back else 1) / 128
+    harmonics[:, 3:] *= harmonics_flip[:higher] / 128
     means = _positions(packed)
     quaternions = (_from_first_three if header.version < 3 else _from_smallest_three)(streams.rotations)
-    if packed.is_right_up_back:
-        means, quaternions = means * FLIP, quaternions * QUATERNION_FLIP
+    means, quaternions = means * flip, quaternions * quaternion_flip
     log_scales = streams.scales * np.float32(LOG_SCALE_STEP) + MIN_LOG_SCALE
     harmonics = harmonics.reshape(header.gaussians, 1 + higher // 3, 3)
-    return gaussians(means, log_scales, quaternions, streams.opacities[:, 0], harmonics), header.antialiased
+    parameters = gaussians(means, log_scales, quaternions, streams.opacities[:, 0], harmonics)
+    return parameters, header.antialiased, not (axes or packed.axes)
+
+
+def check_axes(axes: SpzAxes) -> None:
+    if axes not in get_args(SpzAxes):
+        raise NsssError(f"spz_axes is {axes!r}. Give 'rub', the format's own axes, or 'rdf', a PLY's.")
+
+
+def _flips(axes: SpzAxes) -> list[np.ndarray]:
+    check_axes(axes)
+    return [signs if axes == "rub" else abs(signs) for signs in (FLIP, QUATERNION_FLIP, HARMONICS_FLIP)]
 
 
 def _distances(points: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ class Streams(NamedTuple):
 class Packed(NamedTuple):
     header: Header
     streams: Streams
-    is_right_up_back: bool  # or else it has a PLY's axes
+    axes: int  # RIGHT_UP_BACK, RIGHT_DOWN_FORWARD, or 0 if the file does not say
 
 
 def write_packed(path: str | os.PathLike[str], header: Header, streams: Streams) -> None:
@@ -81,12 +81,12 @@ def read_packed(path: Path) -> Packed:
             raise Malformed(
                 f"is cut short: its header counts {header.gaussians:,} Gaussians, but it holds fewer"
             )
-        axes = _axes(extensions) if header.flags & HAS_EXTENSIONS else RIGHT_UP_BACK
+        axes = _axes(extensions) if header.flags & HAS_EXTENSIONS else 0
     except Malformed as error:
         raise NsssError(f"{path} {error}. Copy or export it again.") from None
     except (EOFError, gzip.BadGzipFile, struct.error, zlib.error):
         raise NsssError(f"{path} is cut short or damaged. Copy or export it again.") from None
-    if axes not in (RIGHT_UP_BACK, RIGHT_DOWN_FORWARD):
+    if axes not in (0, RIGHT_UP_BACK, RIGHT_DOWN_FORWARD):
         raise NsssError(
             f"{path} has axes of its own (SPZ_ADOBE_coordinate_system {axes}), which nsss does not open. "
             "Export it with the format's usual axes."
@@ -95,7 +95,7 @@ def read_packed(path: Path) -> Packed:
         np.frombuffer(chunk, np.uint8).reshape(header.gaussians, width)
         for chunk, width in zip(chunks, header.widths, strict=True)
     )
-    return Packed(header, Streams(*arrays), axes == RIGHT_UP_BACK)
+    return Packed(header, Streams(*arrays), axes)
 
 
 def _checked_header(path: Path, data: bytes) -> Header:
@@ -160,7 +160,7 @@ def _overlong(header: Header) -> Malformed:
 
 def _axes(extensions: bytes) -> int:
     payload = dict(_records(extensions)).get(AXES_EXTENSION, b"")
-    return int.from_bytes(payload[:4], "little") or RIGHT_UP_BACK
+    return int.from_bytes(payload[:4], "little")
 
 
 def _records(extensions: bytes) -> Iterator[tuple[int, bytes]]:

@@ -60,10 +60,12 @@ def frame_cameras(cameras: Sequence[Camera], points: np.ndarray) -> Framing:
     return Framing(centre, _up(positions, rotations, float(np.median(depths))), float(radius))
 
 
-def frame_points(points: np.ndarray, weights: np.ndarray | None = None) -> Framing:
+def frame_points(
+    points: np.ndarray, weights: np.ndarray | None = None, known_up: np.ndarray | None = None
+) -> Framing:
     """The framing of a model without a capture, from its (n, 3) world points and, say, their opacities.
 
-    Up is −y, as PLY files have it, unless there is a ground that tilts it or that shows the model to be z-up.
+    An unknown up is −y, as PLY files have it, unless a ground tilts it or shows the model to be z-up.
     """
     from scipy.spatial import KDTree  # slow to import, and a capture has no need of it
 
@@ -89,7 +91,7 @@ def frame_points(points: np.ndarray, weights: np.ndarray | None = None) -> Frami
             centre, radius = middle, whole
     if up is None or not (up @ TILTED_UP > 0.82 or up[2] > 0.99):
         up = np.array(PLY_UP)
-    return Framing(centre, up, radius or 1.0)
+    return Framing(centre, up if known_up is None else known_up, radius or 1.0)
 
 
 def front_camera(cameras: Sequence[Camera], framing: Framing) -> Camera:

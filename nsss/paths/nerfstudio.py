@@ -5,6 +5,7 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +102,11 @@ def _read_object(file: Path) -> dict[str, Any]:
         raise NsssError(f"{file} is over {MAX_BYTES // 10**6} MB, too large for its kind. Check the name.")
     try:
         document = json.loads(content)
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise NsssError(
+            f"{file}: its brackets are nested too deeply. Check the name, or export it again."
+        ) from None
+    except ValueError as error:
         raise NsssError(f"{file}: not valid JSON ({error}). Correct it, or export it again.") from None
     if not isinstance(document, dict):
         raise NsssError(f"{file}: expected a JSON object, found {_excerpt(document)}. Export it again.")
@@ -128,5 +133,5 @@ def _unexpected(place: object, owner: dict[str, Any], key: str, expected: str) -
 
 
 def _excerpt(value: object) -> str:
-    text = json.dumps(value)
+    text = "".join(islice(json.JSONEncoder().iterencode(value), 61))  # never follows deep nesting to its end
     return text if len(text) <= 60 else f"{text[:57]}..."

@@ -125,3 +125,12 @@ def test_the_viewers_frame_is_undone(save, applied):
     frames = denormalised(read_path(save(document)).shot, record, capture).frames()
     for found, expected in zip(poses_of(frames), poses_of(cameras), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("depth", [900, 100_000])
+def test_deep_nesting_gets_one_message(tmp_path, depth):
+    (file := tmp_path / "path.json").write_text(
+        '{"render_width": ' + "[" * depth + "]" * depth + ', "camera_path": [1]}'
+    )
+    with pytest.raises(NsssError, match="nested too deeply" if depth > 1000 else r"path\.json"):
+        read_path(file)
