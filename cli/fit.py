@@ -1,10 +1,8 @@
 """`nsss fit`: train a model of a capture."""
 
-import json
 import os
 import shlex
 import subprocess
-import tomllib
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import fields, replace
@@ -66,13 +64,17 @@ def _list_settings(context: click.Context, _: click.Parameter, wanted: bool) -> 
 
 
 def _assignment(text: str) -> tuple[str, Any]:
+    from nsss.runs.config_file import parsed
+
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise NsssError(f"--set {text} has no value. Write --set KEY=VALUE.")
     with suppress(ValueError):
-        return key, tomllib.loads(f"value = {value}")["value"]
+        return key, parsed(f"value = {value}")["value"]
     with suppress(ValueError):
         return key, float(value)  # such as .01, which TOML forbids
+    if len(value) > 100:
+        raise NsssError(f"--set {key} is too long or nested too deeply. Give a number or a word.")
     return key, value  # a bare word, such as gaussian
 
 
@@ -150,7 +152,7 @@ def _lead(
     from nsss.runs.memory import whole_model_device
     from nsss.runs.plan import make_plan
     from nsss.runs.run_folder import RunFolder
-    from nsss.runs.signals import Interrupted, Stopped
+    from nsss.runs.signals import Interrupted, Stopped, signal_of
 
     from .progress import training_progress
 
@@ -161,9 +163,10 @@ def _lead(
     if view:
         require("viewer", "--view")
     capture, output = _capture_and_run(data, output, config, init, resume=resume, overwrite=overwrite)
-    plan = make_plan(capture, config, output, init, resume=resume, overwrite=overwrite)
-    tell(_describe(plan, output, team.size))
+    folder = RunFolder(output)
     try:
+        plan = make_plan(capture, config, output, init, resume=resume, overwrite=overwrite)
+        tell(_describe(plan, output, team.size))
         with ExitStack() as stack:
             shown = replace(plan, config=replace(plan.config, device=whole_model_device(plan.config, team)))
             watchers = [stack.enter_context(live_view(shown, host, port))] if view else []
@@ -173,12 +176,22 @@ def _lead(
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
         launcher = ["mpiexec", "-n", str(team.size)] if team.size > 1 else []
         again = join([*launcher, "nsss", "fit", str(data), "-o", str(output), "--resume"])
-        raise Interrupted(stop.signal_number, f"{stop} To continue: {again}") from None
+        model = f" The model is {folder.model}." if folder.model.exists() else ""
+        raise Interrupted(stop.signal_number, f"{stop}{model} To continue: {again}") from None
+    except KeyboardInterrupt as stop:
+        saved = "Nothing was written."
+        if capture.root.parent.resolve() == output.resolve():
+            saved = f"Only the poses were saved, in {capture.root}."
+        standing = f" The run in {output} is as it was." if folder.files() else ""
+        raise Interrupted(signal_of(stop), f"Stopped while loading. {saved}{standing}") from None
 
-    folder = RunFolder(output)
-    metrics = json.loads(folder.metrics.read_bytes())
-    click.echo(summary(metrics))
-    click.echo(f"Trained in {metrics['train_seconds']:,.1f} s. The model is {folder.model}")
+    metrics = folder.read_metrics()
+    try:
+        click.echo(
+            f"{summary(metrics)}\nTrained in {metrics['train_seconds']:,.1f} s. The model is {folder.model}"
+        )
+    except (LookupError, TypeError, ValueError):  # the user has rewritten metrics.json
+        click.echo(f"The model is {folder.model}")
     if folder.report.exists():
         click.echo(f"Its report is {folder.report}")
 
@@ -189,7 +202,7 @@ def _capture_and_run(
     """What to train on and where. Bare photos or a video get their poses first."""
     from nsss.poses.source import find_source, is_bare
     from nsss.runs.plan import check_request
-    from nsss.runs.posing import default_folder_for, pose_in_run
+    from nsss.runs.posing import default_folder_for, pose_in_run, posed_capture
     from nsss.runs.run_folder import RunFolder, default_folder
 
     from .progress import step_progress
@@ -204,7 +217,7 @@ def _capture_and_run(
         placement = pose_in_run(source, run, on_progress, resume=resume, overwrite=overwrite)
     if placement:
         tell(f"{placement}. {placement.advice}" if placement.advice else str(placement))
-    return open_capture(run.capture), run.path
+    return open_capture(posed_capture(source, run)), run.path
 
 
 def _describe(plan: "Plan", output: Path, ranks: int) -> str:

@@ -31,6 +31,7 @@ class Run:
     held_out: bool  # whether the scored views are
     settings: Mapping[str, object]
     log: Mapping[str, list[tuple[int, float]]]  # the steps and values of loss, test_psnr and components
+    seen_before: int = 0  # views left unscored, since the model that it started from was trained on them
 
 
 def report_page(run: Run, model: Mixture, scores: Scores, gallery: Gallery) -> str:
@@ -46,6 +47,7 @@ def report_page(run: Run, model: Mixture, scores: Scores, gallery: Gallery) -> s
     return pages.get_template("report.html").render(
         run=run,
         version=__version__,
+        provenance=model.provenance,
         scores=scores,
         listed=sorted(scores.views, key=lambda view: view.psnr)[:MAX_LISTED_VIEWS],
         exhibits=gallery.exhibits,

@@ -1,6 +1,5 @@
 """A run's state in one .npz file: a JSON header and plain arrays. Nothing in it is ever unpickled."""
 
-import hashlib
 import json
 import math
 import zipfile
@@ -13,10 +12,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from nsss.capture import Capture
+from nsss import __version__
 from nsss.config import Config
 from nsss.errors import NsssError
 from nsss.files.atomic import replacing
+from nsss.files.provenance import Provenance
 from nsss.limits import MAX_COORDINATE
 from nsss.primitives import LANES
 from nsss.ranks.team import ALONE, Team
@@ -29,7 +29,7 @@ from nsss.train.shards import deal_table, pieces
 from nsss.train.state import State, empty_tables
 from nsss.train.trainer import Trainer
 
-FORMAT_VERSION = 2  # version 1 is the same, but never has corrections
+FORMAT_VERSION = 3  # 2 has `cameras` in place of `fingerprints` and `provenance`, and 1 no corrections either
 HEADER, CORRECTIONS = "header.json", "corrections.npy"
 MAX_HEADER_BYTES = 1 << 20
 FLOAT, DOUBLE = np.dtype("<f4"), np.dtype("<f8")
@@ -41,31 +41,26 @@ class Checkpoint:
 
     path: Path
     config: Config
-    cameras: str  # the fingerprint of the capture that it was trained on
+    fingerprints: dict[str, str]  # of the capture that it was trained on
+    provenance: Provenance | None
+    cameras: str  # all that versions 1 and 2 know of their capture: a digest of its names and cameras
     frame: NormalisedFrame
     count: int
     step: int
     seconds: float
 
 
-def fingerprint(capture: Capture) -> str:
-    """Changes with the training views' names, sizes and poses, but not with the capture's place on disk."""
-    digest, first = hashlib.sha256(), capture.train[0].camera.centre
-    for view in capture.train:
-        camera = view.camera
-        lens = camera.width, camera.height, camera.fx, camera.fy, camera.cx, camera.cy
-        numbers = np.array([*lens, *camera.rotation.flat, *(camera.centre - first)], FLOAT)
-        digest.update(ascii(view.name).encode() + numbers.tobytes())
-    return digest.hexdigest()
-
-
-def save_checkpoint(path: Path, trainer: Trainer, cameras: str) -> None:
+def save_checkpoint(
+    path: Path, trainer: Trainer, fingerprints: dict[str, str], provenance: Provenance
+) -> None:
     """The file is the same for any number of ranks."""
     state, count = trainer.state, trainer.components
     header = {
         "format_version": FORMAT_VERSION,
+        "nsss_version": __version__,
         "config": trainer.config.given(),
-        "cameras": cameras,
+        "fingerprints": fingerprints,
+        "provenance": provenance.as_text(),
         "frame": asdict(state.frame),
         "count": count,
         "step": state.step,
@@ -150,7 +145,10 @@ def _read_header(archive: zipfile.ZipFile, path: Path) -> Checkpoint:
         raise ValueError("its header contradicts itself")
     if count * sum(TABLE_COLUMNS) * FLOAT.itemsize > path.stat().st_size:
         raise ValueError(f"it is too short for {count:,} components")
-    return Checkpoint(path, config, str(header["cameras"]), frame, count, step, seconds)
+    if header["format_version"] < 3:
+        return Checkpoint(path, config, {}, None, str(header["cameras"]), frame, count, step, seconds)
+    fingerprints, provenance = dict(header["fingerprints"]), Provenance.of_text(header["provenance"])
+    return Checkpoint(path, config, fingerprints, provenance, "", frame, count, step, seconds)
 
 
 def _write_header(member: IO[bytes], shape: tuple[int, ...], dtype: np.dtype) -> None:
@@ -185,7 +183,8 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
         except (NsssError, MemoryError):
             raise
         except Exception as error:  # zipfile, json and NumPy each have many ways to object to damaged bytes
+            cause = "its header is nested too deeply" if isinstance(error, RecursionError) else error
             raise NsssError(
-                f"{path} is damaged or is no nsss checkpoint ({error}). "
+                f"{path} is damaged or is no nsss checkpoint ({cause}). "
                 "Restore it, or start again with --overwrite."
             ) from error

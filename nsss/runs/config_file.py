@@ -1,15 +1,22 @@
-"""config.toml: a run's settings, and under [source] what it was trained on."""
+"""config.toml: a run's settings, and under [source] what it was trained on, where, and by which nsss."""
 
 import os
+import re
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 
+from nsss import __version__
 from nsss.config import Config
 from nsss.errors import NsssError
 from nsss.files.atomic import replacing
+
+SOURCE_KEYS = "data", "init", "run", "nsss_version"
+MAX_BYTES = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -17,37 +24,94 @@ class ConfigFile:
     config: Config
     data: Path | None = None  # the capture
     init: Path | None = None  # the model that the run started from
+    data_places: tuple[Path, ...] = ()  # where the capture was, then where it is if it moved with the run
+
+
+def parsed(text: str) -> dict[str, Any]:
+    """TOML in which no value is deeper than a table's list. Anything else is a ValueError."""
+    with suppress(RecursionError):
+        level: list[Any] = [values := tomllib.loads(text)]
+        for _ in range(4):
+            holders = (each for each in level if isinstance(each, dict | list))
+            level = [x for each in holders for x in (each.values() if isinstance(each, dict) else each)]
+        if not level:
+            return values
+    raise ValueError("it is nested too deeply")
 
 
 def belongs_to_a_run(path: Path) -> bool:
-    """A user's own file of settings names no source, and nor does another program's config.toml."""
-    return path.is_file() and b"[source]" in path.read_bytes()
+    """A user's own file of settings names no capture, and nor does another program's config.toml."""
+    if not path.is_file():
+        return False
+    try:
+        source = _values_in(path).get("source")
+    except ValueError:  # a run's that is damaged, of which reading it will say more
+        return bool(re.search(rb"^\[source\]\s+data =", path.read_bytes(), re.MULTILINE))
+    return isinstance(source, dict) and "data" in source
 
 
 def read_config_file(path: Path) -> ConfigFile:
     """Relative paths under [source] start from the file's folder."""
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = _values_in(path)
     except OSError as error:
         raise NsssError(f"{path} cannot be read: {error.strerror}. Give --config a TOML file.") from None
     except ValueError as error:
         raise NsssError(
-            f"{path} is not TOML in UTF-8: {error}. Write lines such as `steps = 2000`."
+            f"{path} is not TOML in UTF-8 that nsss can read: {error}. Write lines such as `steps = 2000`."
         ) from None
     source = values.pop("source", {})
     is_table = isinstance(source, dict)
-    if not (is_table and all(key in ("data", "init") and isinstance(source[key], str) for key in source)):
-        raise NsssError(f"{path}: [source] may hold only the paths `data` and `init`. Put settings above it.")
+    if not (is_table and all(key in SOURCE_KEYS and isinstance(source[key], str) for key in source)):
+        raise NsssError(f"{path}: [source] may hold only {', '.join(SOURCE_KEYS)}. Put settings above it.")
     try:
-        return ConfigFile(Config.of(values), **{key: path.parent / value for key, value in source.items()})
+        config = Config.of(values)
     except NsssError as error:
         raise NsssError(f"{path}: {error}") from None
+    data, init = (_places(source.get(key), source.get("run"), path.parent) for key in ("data", "init"))
+    return ConfigFile(config, _first_found(data), _first_found(init), data)
 
 
 def write_config_file(path: Path, contents: ConfigFile) -> None:
-    places = {"data": contents.data, "init": contents.init}
+    places = {"data": contents.data, "init": contents.init, "run": path.parent}
     source = {key: os.fspath(place.absolute()) for key, place in places.items() if place}
     if contents.data and contents.data.parent.resolve() == path.parent.resolve():
         source["data"] = contents.data.name  # a run's own capture moves with it
+    values = contents.config.given() | {"source": source | {"nsss_version": __version__}}
     with replacing(path) as file:
-        file.write(tomli_w.dumps(contents.config.given() | {"source": source}).encode(errors="replace"))
+        file.write(tomli_w.dumps(values).encode(errors="replace"))
+
+
+def is_as_written(path: Path, config: Config) -> bool:
+    """Whether the file has these settings, laid out as nsss does it and with no comment added."""
+    with suppress(OSError, ValueError, NsssError):
+        is_plain = tomli_w.dumps(_values_in(path)).encode() == path.read_bytes()
+        return is_plain and read_config_file(path).config.given().items() <= config.given().items()
+    return False
+
+
+def _values_in(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES:  # tomllib's time grows with the square of a dotted key's length
+        raise ValueError(f"it has over {MAX_BYTES:,} bytes")
+    return parsed(path.read_text(encoding="utf-8-sig"))
+
+
+def _places(written: str | None, run: str | None, folder: Path) -> tuple[Path, ...]:
+    """The path as written, then where it leads if the project around the run has moved as a whole."""
+    if written is None:
+        return ()
+    place, here = folder / written, Path(os.path.abspath(folder))  # noqa: PTH100 (runs/ may be a link)
+    if not Path(written).is_absolute():
+        return (place,)
+    if run:
+        with suppress(ValueError):  # on another drive
+            return place, Path(os.path.normpath(here / os.path.relpath(place, run)))
+        return (place,)
+    # 0.2.0 did not record its folder, which is most often PROJECT/runs/NAME or PROJECT/NAME.
+    tails = (place.parts[start:] for start in range(1, len(place.parts)))
+    guesses = (base.joinpath(*tail) for tail in tails for base in (here.parent.parent, here.parent))
+    return place, *(guess for guess in guesses if guess != here)
+
+
+def _first_found(places: tuple[Path, ...]) -> Path | None:
+    return next(filter(os.path.exists, places), places[0] if places else None)

@@ -1,9 +1,10 @@
 """corrections.json: each training photo's pose and gains, as its run left them."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -52,18 +53,24 @@ def read_corrections(path: Path) -> dict[str, Correction]:
             raise NsssError(f"{path} was written by a later nsss. Upgrade nsss to read it.")
         return {name: _correction(entry) for name, entry in document["photos"].items()}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else repr(error)
         raise NsssError(
-            f"{path} is damaged ({type(error).__name__}: {error}). "
-            "`nsss fit --resume` writes it again; without it, the capture's own poses are used."
+            f"{path} is damaged ({cause}). "
+            "Delete it: the capture's own poses are then used, until `nsss fit --resume` writes it again."
         ) from None
 
 
 def refined(capture: Capture, corrections: dict[str, Correction]) -> Capture:
     """The capture with the poses that the run found, and its photos brought to the model's exposure."""
 
+    by_file_name = defaultdict(list)  # 0.2.0 gave photos outside their folder other names
+    for name in corrections.keys() - {view.name for view in capture.views}:
+        by_file_name[PurePosixPath(name).name].append(corrections[name])
+
     def moved(view: View) -> View:
-        found = corrections.get(view.name)
-        if found is None or not np.allclose(found.given, _pose(view.camera), rtol=1e-9):  # another capture's
+        named = [corrections[view.name]] if view.name in corrections else by_file_name[view.file.path.name]
+        found = next((each for each in named if np.allclose(each.given, _pose(view.camera), rtol=1e-9)), None)
+        if found is None:  # such as another capture's
             return view
         camera = replace(view.camera, rotation=found.rotation, translation=found.translation)
         return replace(view, camera=camera, gain=tuple(found.gain.tolist()))

@@ -63,9 +63,9 @@ def run(plan: Plan, on_step: Callable[[Progress], object], team: Team = ALONE) -
             recorder.write_metrics(model, seconds)  # in the memory that the trainer has given back
             return model
     trainer = _prepare(plan, team)
-    for progress, _ in _steps(trainer):
+    for progress, _ in _steps(trainer, plan):
         on_step(progress)
-    return trainer.model()
+    return plan.stamped(trainer.model(), trainer.state.step)
 
 
 def follow(team: Team) -> None:
@@ -85,9 +85,9 @@ def _train_recorded(
     """The saved model, and the seconds spent training it."""
     trainer, folder = _prepare(plan, team), recorder.folder
     with deferred_signals() as signals:
-        recorder.begin(trainer.state)
+        recorder.begin(trainer)
         try:
-            for progress, loss_is_new in _steps(trainer):
+            for progress, loss_is_new in _steps(trainer, plan):
                 if loss_is_new:
                     recorder.record(trainer, progress.loss)
                 # Before on_step, whose terminal may be what has just gone.
@@ -95,7 +95,7 @@ def _train_recorded(
                     recorder.save_unfinished(trainer)
                     raise Stopped(progress.step, folder.path, signals[0])
                 on_step(progress)
-            model = trainer.model()
+            model = plan.stamped(trainer.model(), trainer.state.step)
         except MemoryError as error:
             if trainer.state.whole:
                 recorder.save_unfinished(trainer)
@@ -119,10 +119,14 @@ def _prepare(plan: Plan, team: Team) -> Trainer:
     return trainer
 
 
-def _steps(trainer: Trainer) -> Iterator[tuple[Progress, bool]]:
+def _steps(trainer: Trainer, plan: Plan) -> Iterator[tuple[Progress, bool]]:
     """Take the remaining steps. After each, yield the progress and whether its loss has just been read."""
     state, steps = trainer.state, trainer.config.steps
     start = state.step
+
+    def model() -> Mixture:
+        return plan.stamped(trainer.model(), state.step)
+
     while state.step < steps:
         started, before = time.perf_counter(), state.step
         trainer.step()
@@ -134,4 +138,4 @@ def _steps(trainer: Trainer) -> Iterator[tuple[Progress, bool]]:
         state.seconds += time.perf_counter() - started
         if not math.isfinite(loss):
             raise NsssError(f"Training diverged: the loss is {loss} at step {state.step:,}. Lower the rates.")
-        yield Progress(state.step, steps, loss, trainer.components, state.seconds, trainer.model), loss_is_new
+        yield Progress(state.step, steps, loss, trainer.components, state.seconds, model), loss_is_new

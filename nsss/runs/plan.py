@@ -2,17 +2,20 @@
 
 import logging
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nsss.capture import Capture
 from nsss.config import Config
 from nsss.devices import choose_device
 from nsss.errors import NsssError
+from nsss.evaluate.split import provenance_of, split_of
 from nsss.files.model_file import find_model
+from nsss.files.provenance import Provenance
 from nsss.model import Mixture, load
-from nsss.runs.checkpoint import Checkpoint, fingerprint, read_checkpoint
+from nsss.runs.checkpoint import Checkpoint, read_checkpoint
 from nsss.runs.config_file import ConfigFile
+from nsss.runs.fingerprints import check_unchanged, fingerprints_of
 from nsss.runs.run_folder import Inputs, RunFolder
 from nsss.train.presets import complete
 
@@ -29,6 +32,12 @@ class Plan:
     init_path: Path | None
     resume: bool
     overwrite: bool
+    provenance: Provenance  # of the finished model
+    fingerprints: dict[str, str]  # of the capture, if there is a folder to keep checkpoints in
+
+    def stamped(self, model: Mixture, step: int) -> Mixture:
+        """The run's model after that step, with the record of what it was trained on."""
+        return replace(model, provenance=replace(self.provenance, steps=step))
 
 
 def make_plan(
@@ -62,12 +71,23 @@ def make_plan(
         model = _starting_model(init_path, folder)
     config = complete(config, capture, model)
     capture = capture.split(config.holdout).shrunk(config.max_size)
-    if checkpoint and checkpoint.cameras != fingerprint(capture):
-        raise NsssError(
-            f"{checkpoint.path} was trained on other photos or poses than those now in {capture.root}. "
-            "Resume it with its own capture, or give -o another folder."
+    fingerprints = fingerprints_of(capture) if folder else {}
+    provenance = (checkpoint and checkpoint.provenance) or provenance_of(capture, config.steps, model)
+    if checkpoint:
+        check_unchanged(capture, fingerprints, checkpoint)
+        # An old checkpoint has no record of its start, but a start from a model shows in its settings.
+        if not checkpoint.provenance and (init_path or config.burn_in == config.sh_interval == 0):
+            provenance = replace(provenance, unknown_start=True)
+    elif model is not None and model.provenance and not split_of(model, capture).train:
+        logging.getLogger(__name__).warning(
+            "%s was trained on none of the photos in %s. Unless it shows the same scene in the same "
+            "coordinates, leave out --init: a run from a model only refines it.",
+            init_path or "The model to start from",
+            capture.root,
         )
-    return Plan(capture, config, folder, checkpoint, model, init_path, resume, overwrite)
+    return Plan(
+        capture, config, folder, checkpoint, model, init_path, resume, overwrite, provenance, fingerprints
+    )
 
 
 def check_request(

@@ -4,7 +4,8 @@ import json
 import logging
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,63 +23,91 @@ RECORD = "source.json"  # in the capture: what it was made of, and which files n
 def default_folder_for(source: Source, *, resume: bool) -> Path:
     """As for a capture, the first free folder under runs/ or, to resume, the latest run of these files."""
     root, fingerprint = source.root.resolve(), source.fingerprint()
+    name = root.name if root.is_dir() else root.stem
 
     def last_used(run: RunFolder) -> int | None:
-        if _recorded(run, "fingerprint") != fingerprint:
-            was_killed_early = workshop_beside(run.capture).exists() and not (
-                run.files() or run.capture.exists()
+        try:
+            is_own = _recorded(run.capture, "fingerprint") == fingerprint
+        except NsssError:
+            if run.path.name.startswith(name):
+                raise
+            return None  # the damage is to some other scene's run
+        if not is_own:
+            was_killed_early = (
+                run.path.name.startswith(name)
+                and workshop_beside(run.capture).exists()
+                and not (run.files() or run.capture.exists())
             )
             return 0 if was_killed_early else None
         return (run.config if run.config.exists() else run.capture / RECORD).stat().st_mtime_ns
 
-    return free_or_latest(root.name if root.is_dir() else root.stem, source, last_used if resume else None)
+    return free_or_latest(name, source, last_used if resume else None)
 
 
 def pose_in_run(
     source: Source, run: RunFolder, on_progress: OnProgress, *, resume: bool, overwrite: bool
 ) -> Placement | None:
-    """See to it that `run.capture` is the source's. None means that it was so already."""
+    """See to it that `posed_capture` is the source's. None means that it was so already."""
     fingerprint = source.fingerprint()
     with run.claimed():
         run.check_usable(source, resume=resume, overwrite=overwrite)
-        earlier = _recorded(run, "fingerprint")
-        if earlier == fingerprint:
-            logging.getLogger(__name__).info("Using the poses in %s", run.capture)
+        earlier = _recorded(run.capture, "fingerprint")
+        if earlier != fingerprint:
+            if (earlier or run.files()) and not overwrite:
+                raise NsssError(
+                    f"{run.path} was started from other photos than those now in {source.root}. "
+                    "Give -o another folder, or replace the run with --overwrite."
+                )
+            _check_replaceable(run.capture, source.photos)
+        if _recorded(place := posed_capture(source, run), "fingerprint") == fingerprint:
+            logging.getLogger(__name__).info("Using the poses in %s", place)
             return None
-        if (earlier or run.files()) and not overwrite:
-            raise NsssError(
-                f"{run.path} was started from other photos than those now in {source.root}. "
-                "Give -o another folder, or replace the run with --overwrite."
-            )
-        _check_replaceable(run, source)
 
         def make_way() -> None:
-            _check_replaceable(run, source)  # minutes have passed
-            for path in run.files():
-                path.unlink()
-            if earlier:
-                shutil.rmtree(run.capture)
+            _check_replaceable(run.capture, source.photos)  # minutes have passed
+            _remove(place, source.photos)
 
-        with staged(run.capture, make_way) as draft:
+        with staged(place, make_way) as draft:
             placement = write_capture(source, draft, None, on_progress)
             record = {"fingerprint": fingerprint, "files": sorted(_files_in(draft))}
             (draft / RECORD).write_text(json.dumps(record), encoding="utf-8")
         return placement
 
 
-def _check_replaceable(run: RunFolder, source: Source) -> None:
+def posed_capture(source: Source, run: RunFolder) -> Path:
+    """A run that is being replaced keeps its capture until the new one begins."""
+    waits = run.files() and _recorded(run.capture, "fingerprint") != source.fingerprint()
+    return run.next_capture if waits else run.capture
+
+
+@contextmanager
+def bringing_in_next_capture(run: RunFolder) -> Iterator[None]:
+    """The block removes the old run. The capture is copied, since the new run is reading its photos."""
+    _check_replaceable(run.capture, [])
+    with staged(run.capture, lambda: _remove(run.capture, [])) as draft:
+        shutil.copytree(run.next_capture, draft, dirs_exist_ok=True)
+        yield
+
+
+def _remove(capture: Path, photos: Sequence[Path]) -> None:
+    _check_replaceable(capture, photos)
+    if capture.exists():
+        shutil.rmtree(capture)
+
+
+def _check_replaceable(capture: Path, photos: Sequence[Path]) -> None:
     """Only what nsss wrote may be deleted, and only if the new capture is not made of it."""
-    if not os.path.lexists(run.capture):
+    if not os.path.lexists(capture):
         return
-    problem, written = "is where the poses would go", _recorded(run, "files")
-    if written and not run.capture.is_symlink():
-        if added := sorted(_files_in(run.capture) - set(written)):
+    problem, written = "is where the poses would go", _recorded(capture, "files")
+    if isinstance(written, list) and not capture.is_symlink():
+        if added := sorted(_files_in(capture) - {name for name in written if isinstance(name, str)}):
             problem += f", and holds files that nsss did not write ({first_few(added)})"
-        elif any(photo.resolve().is_relative_to(run.capture.resolve()) for photo in source.photos):
+        elif any(photo.resolve().is_relative_to(capture.resolve()) for photo in photos):
             problem += ", and holds the photos themselves"
         else:
             return
-    raise refusal(run.capture, f"{problem}. Rename it, or give -o another folder.")
+    raise refusal(capture, f"{problem}. Rename it, or give -o another folder.")
 
 
 def _files_in(capture: Path) -> set[str]:
@@ -87,7 +116,14 @@ def _files_in(capture: Path) -> set[str]:
     return names - {RECORD}
 
 
-def _recorded(run: RunFolder, key: str) -> Any:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        return json.loads((run.capture / RECORD).read_bytes())[key]
-    return None
+def _recorded(capture: Path, key: str) -> Any:
+    try:
+        return json.loads((capture / RECORD).read_bytes())[key]
+    except OSError:
+        return None
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise refusal(
+            capture / RECORD,
+            "is damaged, so nsss cannot tell which photos these poses belong to. "
+            "Restore it, or give -o another folder.",
+        ) from None

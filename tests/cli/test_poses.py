@@ -234,7 +234,7 @@ def test_overwrite_deletes_nothing_that_nsss_did_not_write(photos, monkeypatch):
         pose(photos)
     run.capture.unlink()
     Path("elsewhere").rename(run.capture)
-    assert str(pose(photos)) == "3 of 5 photos placed" and run.files() == []
+    assert str(pose(photos)) == "3 of 5 photos placed" and run.files() == [run.model]
 
 
 def test_fit_finds_poses_once_and_keeps_them_in_the_run(photos, monkeypatch):

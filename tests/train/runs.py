@@ -14,6 +14,7 @@ from tests.capture import scenes
 
 TINY = nsss.Config(device="cpu", steps=60, components=300)
 RUN_FILES = {"model.ply", "config.toml", "checkpoint.npz", "log.csv", "metrics.json", "report.html"}
+RUN_FILES |= {".written.json"}
 
 
 def write_floor(root, camera_line=None):

@@ -209,5 +209,6 @@ def test_a_photo_without_a_gradient_keeps_its_gains_and_its_first_stride(toy):
 def test_a_run_that_starts_again_without_corrections_drops_the_old_ones(floor, tmp_path):
     stop(floor, tmp_path, 30, **BOTH)
     (tmp_path / "checkpoint.npz").unlink()
+    (tmp_path / "model.ply").unlink()
     fit(floor, output=tmp_path, resume=True, exposure=False, refine_poses=False)
     assert not (tmp_path / "corrections.json").exists()
