@@ -110,7 +110,7 @@ def _places(written: str | None, run: str | None, folder: Path) -> tuple[Path, .
     # 0.2.0 did not record its folder, which is most often PROJECT/runs/NAME or PROJECT/NAME.
     tails = (place.parts[start:] for start in range(1, len(place.parts)))
     guesses = (base.joinpath(*tail) for tail in tails for base in (here.parent.parent, here.parent))
-    return place, *(guess for guess in guesses if guess != here)
+    return place, *(guess for guess in guesses if not os.path.lexists(guess / "config.toml"))
 
 
 def _first_found(places: tuple[Path, ...]) -> Path | None:

@@ -3,7 +3,7 @@
 import logging
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from statistics import fmean
@@ -119,8 +119,7 @@ class Recorder:
             self._write_metrics(model, seconds)
         except KeyboardInterrupt as stop:
             raise Stopped(self._config.steps, self.folder.path, signal_of(stop)) from None
-        if self._is_replacing_capture:
-            shutil.rmtree(self.folder.next_capture, ignore_errors=True)
+        shutil.rmtree(self.folder.next_capture, ignore_errors=True)
 
     def _remove_old_run(self) -> None:
         from nsss.runs.posing import bringing_in_next_capture  # slow to import
@@ -151,18 +150,23 @@ class Recorder:
             if not ledger.is_free(path)
         ]
         for path in filter(ledger.lists, self._left_alone):
-            logger.warning("%s has changed since the run wrote it. It is left as it is, and not used.", path)
+            logger.warning("%s has changed since the run wrote it. It is left as it is.", path)
 
     def _recognise_results(self, trainer: Trainer) -> None:
         """With no ledger, they are the run's own if they hold what its checkpoint does."""
         folder, state = self.folder, trainer.state
         with suppress(NsssError):
-            found, own = load(folder.model).arrays(), trainer.model().on_host().arrays()
-            if all(a.shape == own[k].shape and np.allclose(a, own[k], 1e-5) for k, a in found.items()):
+            found, own = load(folder.model), trainer.model().on_host()
+            if found.settings == own.settings and _are_close(found.arrays().values(), own.arrays().values()):
                 folder.ledger.enter(folder.model)
         if state.corrections and folder.corrections.exists():
-            gains = [each.gain for each in read_corrections(folder.corrections).values()]
-            if np.array_equal(gains, state.corrections.gains()):
+            saved = read_corrections(folder.corrections).values()
+            cameras = state.corrections.cameras(trainer.cameras, state.frame.scale)
+            poses = zip(cameras, state.corrections.gains(), strict=True)
+            if _are_close(
+                [np.r_[each.rotation.flat, each.translation, each.gain] for each in saved],
+                [np.r_[camera.rotation.flat, camera.translation, gain] for camera, gain in poses],
+            ):
                 folder.ledger.enter(folder.corrections)
 
     def _is_after_checkpoint(self, path: Path) -> bool:
@@ -251,6 +255,12 @@ class Recorder:
             if not self.folder.can_resume():
                 cure = f"`nsss eval {self.folder.path}` scores the model, which was saved."
             raise NsssError(f"{_trouble(error, self.folder)} {cure}") from error
+
+
+def _are_close(these: Collection[np.ndarray], those: Collection[np.ndarray]) -> bool:
+    """Another device may have rounded them otherwise."""
+    pairs = zip(these, those, strict=True)
+    return len(these) == len(those) and all(a.shape == b.shape and np.allclose(a, b) for a, b in pairs)
 
 
 def _trouble(error: OSError, folder: RunFolder) -> str:

@@ -177,12 +177,13 @@ def default_folder(capture: Capture, *, resume: bool) -> Path:
 
 
 def _is_run_of(run: RunFolder, capture: Capture) -> bool:
-    """By the capture's place or, if nothing is at that place any more, by its cameras."""
+    """By the capture's place and, if that is not the one that the run recorded, by its cameras."""
     if not ((known := run.remembered()) and known.data):
         return False
-    if capture.root.resolve() in (place.resolve() for place in known.data_places):
-        return True
-    if known.data.exists() or not run.checkpoint.exists():
+    matches = [place.resolve() == capture.root.resolve() for place in known.data_places]
+    if matches[0] or not run.checkpoint.exists():
+        return any(matches)
+    if known.data.exists() and not any(matches):
         return False
     from nsss.runs.checkpoint import read_checkpoint  # with SciPy, which `nsss eval` should not wait for
     from nsss.runs.fingerprints import has_cameras_of
@@ -194,8 +195,8 @@ def _is_run_of(run: RunFolder, capture: Capture) -> bool:
 def free_or_latest(name: str, inputs: Inputs, last_used: Callable[[RunFolder], int | None] | None) -> Path:
     """Of the runs that `last_used` gives a time for, the latest. Failing that, a free folder."""
     runs = inputs.folder.resolve().parent / "runs" if inputs.holds(Path("runs")) else Path("runs")
-    if last_used and runs.is_dir():
-        if own := [(time, run) for run in runs.iterdir() if (time := last_used(RunFolder(run))) is not None]:
-            return max(own)[1]
+    times = {run: last_used(RunFolder(run)) for run in runs.iterdir()} if last_used and runs.is_dir() else {}
+    if own := [(time, run) for run, time in times.items() if time is not None]:
+        return max(own)[1]
     names = (name if number == 1 else f"{name}-{number}" for number in itertools.count(1))
     return next(runs / name for name in names if not os.path.lexists(runs / name))

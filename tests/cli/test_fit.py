@@ -1,4 +1,6 @@
+import json
 import shlex
+import shutil
 import signal
 import sys
 import tomllib
@@ -9,7 +11,7 @@ import pytest
 
 import nsss
 from nsss.cuda import availability
-from tests.cli.commands import QUICK, refusal, start, succeed
+from tests.cli.commands import QUICK, invoke, refusal, start, succeed
 from tests.train.runs import RUN_FILES, contents, write_floor
 
 
@@ -130,3 +132,55 @@ def test_a_run_outlives_the_reader_of_its_progress():
         process.stderr.close()
         assert b"PSNR" in process.stdout.read()
     assert set(contents(Path("run"))) == RUN_FILES
+
+
+def test_a_run_records_the_version():
+    succeed("fit", "my hall", "-o", "run", *QUICK)
+    assert settings_of("run")["source"]["nsss_version"] == nsss.__version__
+    assert json.loads(Path("run/metrics.json").read_bytes())["nsss_version"] == nsss.__version__
+
+
+@pytest.mark.parametrize("as_of_0_2_0", [False, True])
+@pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
+def test_a_project_can_be_renamed_or_copied(tmp_path, monkeypatch, move, as_of_0_2_0):
+    write_floor(tmp_path / "old/data/hall")
+    monkeypatch.chdir("old")
+    succeed("fit", "data/hall", *QUICK)
+    if as_of_0_2_0:
+        config = Path("runs/hall/config.toml")
+        config.write_bytes(config.read_bytes().partition(b"\nrun = ")[0] + b"\n")
+        Path("runs/hall/.written.json").unlink()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.chdir(move("old", "new"))
+    assert "held-out" in succeed("eval", "runs/hall").stdout
+    assert "from the checkpoint" in succeed("fit", "data/hall", "--resume").stderr
+    Path("data/hall").rename("renamed")
+    assert "from the checkpoint" in succeed("fit", "renamed", "--resume").stderr
+    assert "held-out" in succeed("eval", "runs/hall").stdout
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize(
+    ("moment", "words"),
+    [("scorable", "Nothing was written"), ("score_photos", "with a checkpoint in run. The model is")],
+)
+def test_a_signal_while_loading_or_scoring_says_what_was_saved(monkeypatch, name, moment, words):
+    number = getattr(signal, name)
+    monkeypatch.setattr(f"nsss.runs.recorder.{moment}", lambda *_: signal.raise_signal(number))
+    result = invoke("fit", "my hall", "-o", "run", *QUICK)
+    assert result.exit_code == 128 + number and words in result.stderr
+    assert Path("run").exists() == (moment == "score_photos")
+
+
+@pytest.mark.parametrize("deep", ["[" * 5000 + "]" * 5000, "[" * 200 + "]" * 200, "{" + "a." * 2000 + "a=1}"])
+def test_deep_nesting_gives_one_short_message(deep):
+    Path("mine.toml").write_text(f"steps = {deep}")
+    for arguments in (["--config", "mine.toml"], ["--set", f"steps={deep}"]):
+        message = refusal("fit", "my hall", *arguments)
+        assert "nested too deeply" in message and len(message) < 200
+
+
+def test_damaged_metrics_are_named():
+    succeed("fit", "my hall", "-o", "run", *QUICK)
+    Path("run/metrics.json").write_text("[" * 100_000)
+    assert "metrics.json is damaged" in refusal("fit", "my hall", "-o", "run", "--resume")

@@ -14,11 +14,12 @@ import nsss
 from nsss.cpu.backend import CpuBackend
 from nsss.runs.checkpoint import HEADER, load_state, read_checkpoint
 from nsss.train.presets import PAPER
-from tests.train.runs import is_finite, stop
+from tests.train.runs import is_finite, stop, write_floor
 
 # Left by `stop(floor, folder, 20, components=16)`. If it stops opening, see `checkpoint._migrated`.
 VERSION_1 = Path(__file__).with_name("version_1.npz")
 VERSION_2 = Path(__file__).with_name("version_2.npz")  # the same at step 25, with both corrections
+VERSION_3 = Path(__file__).with_name("version_3.npz")  # as version 1, from a model of 7 steps on all photos
 
 
 def opened(path):
@@ -68,6 +69,27 @@ def test_format_2_opens_with_its_corrections_and_resumes(floor, tmp_path):
     shutil.copy(VERSION_2, tmp_path / "checkpoint.npz")
     assert is_finite(nsss.fit(floor, output=tmp_path, resume=True))
     assert (tmp_path / "corrections.json").exists()
+
+
+def test_format_3_opens_with_its_records():
+    checkpoint = read_checkpoint(VERSION_3)
+    assert set(checkpoint.fingerprints) == {"poses", "lenses", "photos", "masks"}
+    assert (checkpoint.provenance.earlier_steps, checkpoint.provenance.held_out) == (7, ())
+    assert opened(VERSION_3).step == 20
+
+
+def test_format_3_resumes(tmp_path):
+    """Its photos are kept beside it, since another zlib would give the same pixels other bytes."""
+    root = write_floor(tmp_path / "data")
+    shutil.copytree(VERSION_3.with_name("version_3_photos"), root / "images", dirs_exist_ok=True)
+    (tmp_path / "run").mkdir()
+    shutil.copy(VERSION_3, tmp_path / "run/checkpoint.npz")
+    assert is_finite(nsss.fit(nsss.read_capture(root), output=tmp_path / "run", resume=True))
+
+
+def test_a_deeply_nested_header_is_refused(rewritten):
+    with pytest.raises(nsss.NsssError, match="nested too deeply"):
+        read_checkpoint(rewritten(members={HEADER: "[" * 100_000}))
 
 
 def test_numpy_reads_it_without_pickle(original):
