@@ -22,7 +22,8 @@ test-oldest: RESOLUTION := lowest-direct
 test-newest: RESOLUTION := highest
 test-oldest test-newest: $(UV)
 	$(UV) venv --quiet --clear --python $(PYTHON) build/$@
-	$(UV) pip install --python build/$@ --resolution $(RESOLUTION) --only-binary :all: --editable ".[test]"
+	$(UV) pip install --python build/$@ --resolution $(RESOLUTION) \
+		--only-binary :all: --no-binary nsss --editable ".[test]"
 	build/$@/bin/pytest -q $(OPTIONS)
 
 # Renews every pin. To change only what setup.cfg now demands: make lock UPGRADE=
