@@ -43,10 +43,23 @@ def check_unchanged(capture: Capture, fingerprints: dict[str, str], checkpoint: 
             f"{capture.root}. Resume it with the capture as it was, or give -o another folder."
         )
     if not checkpoint.fingerprints:
-        logging.getLogger(__name__).warning(
-            "%s is too old to tell whether the photos' pixels, masks or distortion have changed.",
-            checkpoint.path,
+        _check_dates(capture, checkpoint.path)
+
+
+def _check_dates(capture: Capture, checkpoint: Path) -> None:
+    """All that checkpoints 1 and 2 allow. In a capture that has been copied, the poses' files are new too."""
+    saved = checkpoint.stat().st_mtime
+    poses = capture.source.iterdir() if capture.source.is_dir() else [capture.source]
+    pictures = (file.path for view in capture.train for file in (view.file, view.mask_file) if file)
+    later = next((path for path in pictures if path.stat().st_mtime > saved), None)
+    if later and all(path.lstat().st_mtime < saved for path in poses):
+        raise NsssError(
+            f"{later} has changed since {checkpoint} was saved. Give -o another folder or, "
+            "if the pixels are the same, `touch` the checkpoint."
         )
+    logging.getLogger(__name__).warning(
+        "%s is too old to tell whether the photos' pixels, masks or distortion have changed.", checkpoint
+    )
 
 
 def has_cameras_of(capture: Capture, checkpoint: Checkpoint) -> bool:

@@ -101,6 +101,8 @@ class Recorder:
         """The checkpoint and, if there is room for it, the model so far, to look at or to start from."""
         with self._essential():
             self._save_checkpoint(trainer)
+        if self._is_replacing_capture:
+            shutil.rmtree(self.folder.next_capture, ignore_errors=True)
         with self._dispensable(), suppress(MemoryError):
             self._save_model(self._plan.stamped(trainer.model(), trainer.state.step), trainer.state)
 

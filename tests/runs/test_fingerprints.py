@@ -1,7 +1,9 @@
 """A run continues on the capture that it was trained on, and on no other."""
 
 import hashlib
+import os
 import shutil
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -58,6 +60,18 @@ def test_an_old_checkpoint_notices_a_shift(floor, tmp_path, old):
     shutil.copy(old, tmp_path / "checkpoint.npz")
     with pytest.raises(nsss.NsssError, match="other photos or poses"):
         nsss.fit(shifted(floor), output=tmp_path, resume=True)
+
+
+def test_an_old_checkpoint_goes_by_the_photos_dates(tmp_path):
+    capture = nsss.read_capture(write_floor(tmp_path / "data"))
+    (tmp_path / "run").mkdir()
+    now = time.time()
+    os.utime(shutil.copy(VERSION_1, tmp_path / "run/checkpoint.npz"), (now + 5, now + 5))
+    os.utime(capture.root / "images/c.png", (now + 9, now + 9))
+    with pytest.raises(nsss.NsssError, match=r"c\.png has changed since"):
+        nsss.fit(capture, output=tmp_path / "run", resume=True)
+    os.utime(capture.source / "images.txt", (now + 9, now + 9))  # as after a copy
+    nsss.fit(capture, output=tmp_path / "run", resume=True)
 
 
 def test_a_jpegs_tags_do_not_count_but_its_pixels_do(floor, tmp_path):
