@@ -12,9 +12,8 @@ from nsss.poses.photos import copy_photos
 from nsss.poses.solving import solve
 from nsss.poses.source import Source, find_source
 from nsss.poses.staging import staged
-from nsss.poses.still import MAX_PHOTOS, MIN_PHOTOS, OnProgress, Still
+from nsss.poses.still import MAX_PHOTOS, MIN_PHOTOS, MOST, OnProgress, Still
 
-MOST = 0.8  # with a smaller share placed, something went wrong in capturing
 ADVICE = (
     "Walk around the scene rather than turning on the spot, and let each photo share two thirds of its view "
     "with the last. Keep the scene still and the photos sharp. Avoid blank walls, glass and mirrors, and "

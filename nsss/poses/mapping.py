@@ -7,6 +7,7 @@ has grown by half, so that all of them together cost a constant times the last, 
 import shutil
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,13 +15,16 @@ import pycolmap
 
 from nsss.poses.database import write_database
 from nsss.poses.features import Features, working_scale
-from nsss.poses.still import MIN_PHOTOS, Still
+from nsss.poses.still import MIN_PHOTOS, MOST, Still
 from nsss.poses.trust import Matches, agreeing, suspects, trusted
 
 Model: TypeAlias = pycolmap.Reconstruction
+Options: TypeAlias = dict[str, float]
 
 CAUTIOUS_POINTS, USUAL_POINTS = 100, 30  # known points that a photo must see, to be placed
 PHOTOS_FOR_FULL_LENS = 20  # fewer cannot pin down a principal point and a second radial term
+# COLMAP starts only from two photos that stand well side by side, which is safest. A walk ahead has none.
+FORWARD_FIRST_PAIR: Options = {"init_max_forward_motion": 1.0, "init_min_tri_angle": 4.0}
 MAPPER = {
     "extract_colors": False,
     "load_all_images": True,  # a model may hold a photo whose pairs have all been dropped since
@@ -49,13 +53,25 @@ def build_models(
 ) -> list[Model] | None:
     """A model for each group of photos that hang together, the largest first. None if every try folds."""
 
-    def grow(pairs: Matches, min_points: int, start: Model | None = None) -> list[Model]:
+    def grow(first_pair: Options, pairs: Matches, min_points: int, start: Model | None = None) -> list[Model]:
         write_database(database, stills, features, pairs)
-        return _grown(database, min_points, start, on_placed)
+        return _grown(database, first_pair | {"abs_pose_min_num_inliers": min_points}, start, on_placed)
 
+    def placed(models: list[Model] | None) -> int:
+        return models[0].num_reg_images() if models else 0
+
+    models = _unfolded(partial(grow, {}), features, matches)
+    if placed(models) >= MOST * len(stills):
+        return models
+    return max(models, _unfolded(partial(grow, FORWARD_FIRST_PAIR), features, matches), key=placed)
+
+
+def _unfolded(
+    grow: Callable[..., list[Model]], features: list[Features], matches: Matches
+) -> list[Model] | None:
     believed = trusted(matches, features)
     cautious = grow(believed, CAUTIOUS_POINTS)
-    if cautious and 2 * cautious[0].num_reg_images() >= len(stills):
+    if cautious and 2 * cautious[0].num_reg_images() >= len(features):
         fuller = grow(agreeing(matches, features, cautious[0]), USUAL_POINTS, cautious[0])
         models = (fuller or cautious[:1]) + cautious[1:]
     else:  # too sparse a capture to be choosy
@@ -70,10 +86,10 @@ def build_models(
 
 
 def _grown(
-    database: Path, min_points: int, start: Model | None, on_placed: Callable[[int], object]
+    database: Path, mapper: Options, start: Model | None, on_placed: Callable[[int], object]
 ) -> list[Model]:
     options = pycolmap.IncrementalPipelineOptions(MAPPER)
-    options.mapper.abs_pose_min_num_inliers, options.multiple_models = min_points, start is None
+    options.mergedict({"mapper": mapper, "multiple_models": start is None})
     manager = pycolmap.ReconstructionManager()
     if start is not None:  # a manager takes a model from files only
         folder = database.with_name("start")

@@ -18,8 +18,8 @@ from nsss.poses.heif import open_photo
 UNSTITCHED_SUFFIXES = {".360", ".insp", ".insv", ".osv"}  # of GoPro's, Insta360's and DJI's 360° cameras
 XMP_TAG = re.compile(rb"""GPano:ProjectionType\s*(=\s*["']|>)\s*(equirectangular|cylindrical)""", re.I)
 APPLE_PANORAMA = 6  # as EXIF's CustomRendered
-SIZE = 256, 128  # every picture is judged at this size, whatever its shape
-APART = 8  # columns: far enough to show other detail
+SIZE = 1024, 128  # every picture is judged at this size: with thin columns, neighbours are alike
+APART = 32  # columns: far enough to show other detail
 BLACK = 20
 SAMPLED = 0.5, 0.25, 0.75  # places in a video, or among the photos
 
@@ -93,12 +93,12 @@ def _wraps_around(grey: np.ndarray) -> bool:
     left, right = detail[:, 0], detail[:, -1]
     across_seam = abs(left - right).mean()
     within = min(abs(left - detail[:, APART]).mean(), abs(right - detail[:, -1 - APART]).mean())
-    amount = abs(left + right).mean()
-    return bool(amount > 1 and across_seam < 0.8 * min(within, amount * 0.75))
+    shared = abs(left + right).mean()
+    return bool(shared > 1 and across_seam < 0.6 * min(within, shared))
 
 
 def _shows_two_discs(grey: np.ndarray) -> bool:
     """Two fisheye pictures side by side are lit to their rims, and black beyond."""
-    y, x = (np.indices(grey.shape) % len(grey) + 0.5) / len(grey) * 2 - 1
+    x, y = np.meshgrid(abs(np.linspace(-2, 2, SIZE[0])) - 1, np.linspace(-1, 1, SIZE[1]))
     radius, lit = np.hypot(x, y), grey > BLACK
     return bool(lit[radius > 1.15].mean() < 0.1 and lit[(radius > 0.7) & (radius < 0.85)].mean() > 0.8)

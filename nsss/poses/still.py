@@ -7,6 +7,7 @@ from dataclasses import dataclass
 OnProgress = Callable[[str, int, int], object]
 
 MIN_PHOTOS, MAX_PHOTOS = 3, 10_000
+MOST = 0.8  # with a smaller share of the photos placed, something went wrong
 MIN_SIDE = 32
 JPEG_QUALITY = 95
 

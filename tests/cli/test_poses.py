@@ -102,6 +102,15 @@ def test_a_video_gets_its_true_poses_and_may_fill_an_empty_folder():
     assert degrees < 1 and distance < 0.02
 
 
+def test_a_walk_straight_ahead_gets_its_true_poses():
+    cameras, pixels = scenes.walk(6)
+    scenes.write_video("corridor.mp4", pixels)
+    result = succeed("poses", "corridor.mp4", "-o", "data")
+    assert result.stdout.endswith("\n6 of 6 photos placed\n") and "no depth" not in result.stderr
+    degrees, distance = scenes.pose_errors([view.camera for view in nsss.read_capture("data").views], cameras)
+    assert degrees < 1 and distance < 0.02
+
+
 def test_unrelated_photos_are_refused_with_advice():
     Path("mixed").mkdir()
     for seed in range(2):

@@ -150,6 +150,21 @@ def test_a_shorter_render_removes_its_own_stale_frames_and_nothing_else():
     assert contents(Path("out")) == before
 
 
+@pytest.mark.parametrize("output", ["out", "out.mp4"])
+def test_a_render_that_cannot_be_written_leaves_the_earlier_one(output):
+    resource = pytest.importorskip("resource")
+    for _ in range(2):
+        succeed("render", "run", "-o", f"renders/{output}", "--orbit", *SHORT)
+    before, limits = contents(Path("renders")), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (64, limits[1]))
+    try:
+        message = refusal("render", "run", "-o", f"renders/{output}", "--orbit", *SHORT)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert output in message and "too large" in message and "draft" not in message
+    assert contents(Path("renders")) == before
+
+
 def test_a_path_from_nerfstudios_viewer_needs_its_frame():
     document = path_document(CAMERAS, keyframes=[{}])
     for entry, camera in zip(document["camera_path"], CAMERAS, strict=True):
