@@ -9,7 +9,7 @@ import numpy as np
 import pycolmap
 from PIL import Image
 
-from nsss.capture.pictures import as_colour, read_ignored
+from nsss.capture.pictures import as_colour, opened, read_ignored
 from nsss.poses.still import Still
 
 WORKING_PIXELS = 1_000_000
@@ -33,7 +33,7 @@ def find_features(capture: Path, still: Still) -> Features:
     exact_size = working_scale(still) * np.array([still.width, still.height])
     width, height = np.ceil(exact_size).astype(int).tolist()
     # Pillow decodes a JPEG straight to a smaller size, which imageio cannot ask for.
-    with Image.open(capture / "images" / still.name) as image:
+    with opened(capture / "images" / still.name) as image:
         _, box = image.draft(None, (width, height)) or (None, None)
         colour = as_colour(image).resize((width, height), Image.Resampling.BICUBIC, box)
     colour = Image.merge("RGB", colour.split()[:3])  # what is transparent is now black

@@ -1,4 +1,4 @@
-"""Choose a video's frames: spread evenly along the camera's way, and each the sharpest of its stretch."""
+"""Choose a video's frames: the sharpest of each segment, where segments hold equal amounts of motion."""
 
 import numpy as np
 from PIL import Image
@@ -9,7 +9,7 @@ TILE, TILES = 64, (3, 4)  # motion is judged on this many tiles, down and across
 WINDOW = np.outer(np.hanning(TILE), np.hanning(TILE)).astype(np.float32)
 MIN_CONTRAST = 2.0  # of 255: a flatter tile shows only noise
 MIN_SHIFT = 3  # in a tile's pixels. Less is a trembling hand
-STRIDE = 0.05  # between two chosen frames, as a share of the picture
+SPACING = 0.05  # between two chosen frames, as a share of the picture
 USUAL_COUNTS = 60, 300
 
 
@@ -24,7 +24,7 @@ class Odometer:
         self._travelled = 0.0
 
     def read(self, grey: np.ndarray) -> float:
-        """The way so far, in picture widths, given the next frame."""
+        """The distance so far, in picture widths, given the next frame."""
         rows, columns = TILES
         small = np.asarray(Image.fromarray(grey).reduce(GREY_SIZE[0] // (columns * TILE)), np.float32)
         tiles = small.reshape(rows, TILE, columns, TILE).swapaxes(1, 2).reshape(-1, TILE, TILE)
@@ -49,22 +49,26 @@ def sharpness(grey: np.ndarray) -> float:
 
 
 def frame_count(travelled: float) -> int:
-    return int(np.clip(travelled / STRIDE, *USUAL_COUNTS))
+    return int(np.clip(travelled / SPACING, *USUAL_COUNTS))
 
 
 def choose(travelled: np.ndarray, sharp: np.ndarray, count: int) -> list[int]:
     """Up to `count` frames. A pause gives one, however long it lasts."""
     places = np.unique(travelled)
-    # One jump may be longer than a stretch. The others then share the frames that it leaves over.
+    # One jump may be longer than a segment. The others then share the frames that it leaves over.
     jumps = np.diff(places)
     for _ in range(8):
         jumps = jumps.clip(max=jumps.sum() / max(count - 1, 1))
-    way = np.concatenate([[0], jumps.cumsum()])
-    along = way / (way[-1] or 1) * (count - 1) + 0.5 if count < len(places) else np.arange(len(places)) + 0.5
-    stretch, within = np.divmod(along[np.searchsorted(places, travelled)], 1)
+    distance = np.concatenate([[0], jumps.cumsum()])
+    along = (
+        distance / (distance[-1] or 1) * (count - 1) + 0.5
+        if count < len(places)
+        else np.arange(len(places)) + 0.5
+    )
+    segment, within = np.divmod(along[np.searchsorted(places, travelled)], 1)
     merit = sharp * (1 - (within - 0.5) ** 2)  # the middle is preferred, or two choices might be neighbours
     best_first = np.argsort(-merit, kind="stable")
-    return sorted(best_first[np.unique(stretch[best_first], return_index=True)[1]].tolist())
+    return sorted(best_first[np.unique(segment[best_first], return_index=True)[1]].tolist())
 
 
 def _shifts(spectra: np.ndarray, earlier: np.ndarray) -> np.ndarray:

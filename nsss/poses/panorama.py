@@ -45,7 +45,7 @@ def is_panorama(image: Image.Image) -> bool:
     rendered = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.CustomRendered)
     if rendered == APPLE_PANORAMA or XMP_TAG.search(image.info.get("xmp") or b""):
         return True
-    if not _could_be_360(*image.size):
+    if not could_be_360(*image.size):
         return False
     aspect = image.width / image.height
     image.draft(None, SIZE)
@@ -69,13 +69,13 @@ def _is_panoramic_video(path: Path) -> bool:
                 continue
             if is_tagged_spherical(frame):
                 return True
-            if not _could_be_360(frame.width, frame.height):
+            if not could_be_360(frame.width, frame.height):
                 return False
             votes += _looks_360(video.grey(frame, SIZE), frame.width / frame.height)
     return votes > len(SAMPLED) / 2
 
 
-def _could_be_360(width: int, height: int) -> bool:
+def could_be_360(width: int, height: int) -> bool:
     """2:1 is usual. It may be stretched to 16:9, cropped to a band, or stacked into a square for two eyes."""
     return width > 1.75 * height or width == height
 
@@ -94,7 +94,7 @@ def _wraps_around(grey: np.ndarray) -> bool:
     across_seam = abs(left - right).mean()
     within = min(abs(left - detail[:, APART]).mean(), abs(right - detail[:, -1 - APART]).mean())
     shared = abs(left + right).mean()
-    return bool(shared > 1 and across_seam < 0.6 * min(within, shared))
+    return bool(shared > 1 and within > 0.5 and across_seam < 0.6 * min(within, shared))
 
 
 def _shows_two_discs(grey: np.ndarray) -> bool:

@@ -15,10 +15,10 @@ from nsss.capture.lens import same_shape, spelled
 from nsss.capture.wording import refusal
 from nsss.cores import thread_count
 from nsss.errors import NsssError
+from nsss.poses import panorama
 from nsss.poses.exif import lens_of
 from nsss.poses.heif import HEIC_SUFFIXES, open_photo
 from nsss.poses.jpeg import without_metadata
-from nsss.poses.panorama import is_panorama, panorama_refusal
 from nsss.poses.source import Source
 from nsss.poses.still import JPEG_QUALITY, MIN_SIDE, OnProgress, Still
 
@@ -81,8 +81,8 @@ def _copy(path: Path, mask: Path | None, capture: Path, name: str) -> Still:
             (camera, focal), turn = lens_of(image), pictures.exif_turn(image)
             stored = pictures.stored_size(path) if image.format == "TIFF" else image.size
             data = _encoded(image, path, turn, as_jpeg=not name.lower().endswith(".png"))
-            if is_panorama(image):
-                raise panorama_refusal(path)
+            if panorama.is_panorama(image):
+                raise panorama.panorama_refusal(path)
     except NsssError as error:
         raise _Unreadable(str(error)) from None
     width, height = stored[::-1] if turn in pictures.SIDEWAYS else stored
@@ -96,7 +96,8 @@ def _copy(path: Path, mask: Path | None, capture: Path, name: str) -> Still:
 
 def _encoded(image: Image.Image, path: Path, turn: pictures.Turn | None, *, as_jpeg: bool) -> bytes:
     if as_jpeg and turn is None and image.format in ("JPEG", "MPO") and image.mode in ("RGB", "L"):
-        image.draft(None, (1, 1))  # the quickest way to find damage
+        # Decoding it small is the quickest way to find damage. A panorama's seam needs some more.
+        image.draft(None, panorama.SIZE if panorama.could_be_360(*image.size) else (1, 1))
         image.load()
         return without_metadata(path.read_bytes())
     profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA") else None
