@@ -1,8 +1,10 @@
-"""`nsss inspect`: what nsss makes of a capture or a model."""
+"""`nsss inspect`: what nsss makes of a capture, of bare photos or a video, or of a model."""
 
 import json
 from collections import Counter
+from contextlib import closing
 from dataclasses import asdict
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ Report = dict[str, Any]
 Rows = dict[str, str]
 
 QUANTILES = {"min": 0.0, "5%": 0.05, "median": 0.5, "95%": 0.95, "max": 1.0}
-LENSES_SHOWN = 6
+LENSES_SHOWN = SIZES_SHOWN = 6
 
 
 @click.command("inspect")
@@ -21,24 +23,34 @@ LENSES_SHOWN = 6
 def command(path: Path, as_json: bool) -> None:
     """Show what is in a capture or a model, what was skipped, and why.
 
-    DATA is a capture's folder. MODEL is a run folder or a model file.
+    DATA is a capture's folder, a folder of photos or a video. MODEL is a run folder or a model file.
     """
-    describe, tabulate = (model_report, model_rows) if is_model(path) else (capture_report, capture_rows)
-    report, warnings = describe(path)
+    if model := model_at(path):
+        (report, warnings), tabulate = model_report(model), model_rows
+    else:
+        from nsss.poses.source import is_bare
+
+        describe, tabulate = (bare_report, bare_rows) if is_bare(path) else (capture_report, capture_rows)
+        report, warnings = describe(path)
     if as_json:
         click.echo(json.dumps(report, allow_nan=False))
     else:
         show(tabulate(report), warnings)
 
 
-def is_model(path: Path) -> bool:
+def model_at(path: Path) -> Path | None:
     """A run that has not finished counts too, so that the message is about its missing model."""
+    from nsss.capture.mistaken import last_model_in
     from nsss.files.model_file import MODEL_NAME, names_a_model
 
     if not path.is_dir():
-        return names_a_model(path)
-    holds_capture = any((path / name).exists() for name in ("images", "sparse", "transforms.json"))
-    return not holds_capture and any((path / name).is_file() for name in (MODEL_NAME, "config.toml"))
+        return path if names_a_model(path) else None
+    if any(
+        (path / name).exists() for name in ("images", "sparse", "transforms.json", "transforms_train.json")
+    ):
+        return None
+    is_run = any((path / name).is_file() for name in (MODEL_NAME, "config.toml"))
+    return path if is_run else last_model_in(path)
 
 
 def show(rows: Rows, warnings: list[str]) -> None:
@@ -100,6 +112,72 @@ def capture_rows(report: Report) -> Rows:
         )
     if others := lenses[LENSES_SHOWN:]:
         rows["Lenses"] = f"{len(others):,} more ({', '.join(sorted({lens['model'] for lens in others}))})"
+    return rows
+
+
+def bare_report(path: Path) -> tuple[Report, list[str]]:
+    from nsss.poses.source import find_source
+
+    source = find_source(path)
+    warnings = list(source.warnings)
+    if (database := source.root / "database.db").is_file():
+        warnings.append(f"{database} holds COLMAP's matches but no poses, and is not used")
+    report = {
+        "kind": "video" if source.videos else "photos",
+        "path": str(source.root),
+        "photo_folder": str(source.folder),
+        "photos": len(source.photos),
+        "photo_names": [source.name_of(photo) for photo in source.photos],
+        "sizes": photo_sizes(source.photos, warnings),
+        "masks": len(source.masks),
+        "videos": [{"name": source.name_of(video), **video_facts(video)} for video in source.videos],
+        "warnings": [{"kind": "bare-files", "message": warning, "names": []} for warning in warnings],
+    }
+    return report, warnings
+
+
+def photo_sizes(photos: list[Path], warnings: list[str]) -> list[dict[str, int]]:
+    """How many photos are stored at each size. Those that cannot be read are added to the warnings."""
+    from nsss.capture import pictures
+    from nsss.errors import NsssError
+    from nsss.poses.heif import is_heic
+
+    sizes: Counter[tuple[int, int]] = Counter()
+    for photo in filterfalse(is_heic, photos):  # those would have to be decoded
+        try:
+            with pictures.opened(photo) as image:
+                sizes[image.size] += 1
+        except NsssError as error:
+            warnings.append(f"will skip {error}")
+    return [{"width": size[0], "height": size[1], "photos": count} for size, count in sizes.most_common()]
+
+
+def video_facts(path: Path) -> dict[str, int]:
+    from nsss.capture.wording import refusal, refuse_pointer
+    from nsss.poses.footage import Video
+
+    refuse_pointer(path)
+    video = Video(path)
+    with closing(video.frames()) as frames:
+        if (first := next(frames, None)) is None:
+            raise refusal(
+                path, f"cannot be read as a video ({video.damage or 'it has no frames'}). Copy it again."
+            )
+        height, width, _ = video.upright(first).shape
+    return {"width": width, "height": height, "frames": video.length}
+
+
+def bare_rows(report: Report) -> Rows:
+    rows = {"Source": report["path"], "Poses": "none: `nsss fit` and `nsss poses` find them"}
+    if report["photos"]:
+        sizes = [f"{size['photos']:,} of {size['width']}×{size['height']}" for size in report["sizes"]]
+        rows["Photos"] = f"{report['photos']:,} in {report['photo_folder']}"
+        if sizes:
+            rows["Sizes"] = ", ".join(sizes[:SIZES_SHOWN]) + " and others" * (len(sizes) > SIZES_SHOWN)
+        rows["Masks"] = f"{report['masks']:,}"
+    for number, video in enumerate(report["videos"], start=1):
+        length = f", {video['frames']:,} frames" if video["frames"] else ""
+        rows[f"Video {number}"] = f"{video['name']}, {video['width']}×{video['height']}{length}"
     return rows
 
 

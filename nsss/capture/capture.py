@@ -1,5 +1,7 @@
 """A capture: its views, which of them are held out, and its sparse points."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -7,20 +9,20 @@ from pathlib import Path
 import numpy as np
 
 from nsss.capture.view import View
-from nsss.capture.wording import CaptureWarning
+from nsss.capture.wording import CaptureWarning, first_few, printable
 from nsss.errors import NsssError
 
 
 @dataclass(frozen=True, eq=False)
 class Capture:
     root: Path  # the absolute path that was read: reading it again gives this capture
-    folder: Path  # holds the whole capture; `root`, unless that named one model or JSON file inside it
+    folder: Path  # holds the whole capture; `root`, unless that named a part of it
     format: str
     source: Path  # the model's folder or the JSON file that was chosen
     photo_folder: Path
     listed_photos: int  # with a pose, whether or not their files were found
     photos_on_disk: int  # with or without a pose
-    views: list[View] = field(repr=False)  # sorted by name
+    views: list[View] = field(repr=False)  # sorted by their files' paths
     points: np.ndarray = field(repr=False)  # (n, 3) float64, finite
     colours: np.ndarray = field(repr=False)  # (n, 3) uint8
     warnings: list[CaptureWarning]
@@ -37,12 +39,27 @@ class Capture:
 
     def holds(self, path: Path) -> bool:
         """Whether `path` lies among the capture's files, where nsss writes nothing."""
-        return any(
-            path.resolve().is_relative_to(folder.resolve()) for folder in (self.folder, self.photo_folder)
-        )
+        place = path.resolve()
+        if any(place.is_relative_to(folder.resolve()) for folder in (self.folder, self.photo_folder)):
+            return True
+        # Photos elsewhere may lie in a home folder, not all of which belongs to the capture.
+        elsewhere = {view.file.path.parent for view in self.views if view.path_name not in ("", view.name)}
+        return any(folder.resolve() in (place, place.parent) for folder in elsewhere)
+
+    def with_views(self, train: Sequence[View], test: Sequence[View] = ()) -> "Capture":
+        """The capture with just these views, trained on and held out as given. The points stay."""
+        views = [replace(view, role="train") for view in train] + [
+            replace(view, role="test") for view in test
+        ]
+        if not train:
+            raise NsssError("train is empty. Give at least one view to train on.")
+        if repeated := [name for name, count in Counter(view.name for view in views).items() if count > 1]:
+            raise NsssError(printable(f"Views were given twice: {first_few(repeated)}. Give each name once."))
+        views = [view.shrunk(self.max_size) for view in views]
+        return replace(self, views=views, holdout=(self.holdout or 8) if test else 0)
 
     def split(self, holdout: int) -> "Capture":
-        """Hold out every `holdout`th view, or those that the capture's files name. 0 trains on all."""
+        """Hold out every `holdout`th view, or those that the files or `with_views` name. 0 trains on all."""
         if holdout < 0:
             raise NsssError(
                 f"holdout is {holdout}. Give 0 to train on every photo, or N to hold out every Nth."

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from nsss.files.pointers import pointer_problem
+
 PHOTO_SUFFIXES = {".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 # Poses are often computed from these, and the photos converted afterwards.
 UNREADABLE_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".exr", ".heic", ".heif", ".nef"}
@@ -118,10 +120,10 @@ class Disk:
                 for entry in found:
                     key = folded(entry.name)
                     if entry.is_symlink() and not os.path.exists(entry):  # noqa: PTH110 (likewise, on loops)
-                        continue
-                    if entry.is_dir():
+                        is_file = pointer_problem(Path(entry)) is not None  # to be named when it is opened
+                    elif not (is_file := entry.is_file()) and entry.is_dir():
                         entries.folders[key].append(entry.name)
-                    elif entry.is_file():
+                    if is_file:
                         entries.files[key].append(entry.name)
                         if is_photo(key):
                             entries.photos_by_stem[without_photo_suffix(key)].append(entry.name)

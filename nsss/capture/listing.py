@@ -36,6 +36,7 @@ class Listing:
     read_cloud: Callable[[], Cloud]  # deferred, as only one of a capture's models is used
     photo_folders: list[Path]  # where the photos' names start from, likeliest first
     warnings: list[CaptureWarning] = field(default_factory=list)
+    mask_home: Path | None = None  # where the search for masks ends, if short of the capture's folder
 
 
 def posix_name(name: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nsss.capture import companions
+from nsss.capture.companions import Masks, companions_among
 from nsss.capture.disk import Disk, folded, is_photo
 from nsss.capture.listing import Listing, PosedPhoto
 from nsss.capture.wording import CaptureWarning, first_few, refusal, warn_of
@@ -19,7 +19,7 @@ from nsss.capture.wording import CaptureWarning, first_few, refusal, warn_of
 @dataclass(frozen=True)
 class Match:
     entry: PosedPhoto
-    name: str  # the file's path from the photo folder
+    path_name: str  # the file's path from the photo folder, which may lead out of it
     photo: Path
     mask: Path | None
 
@@ -27,7 +27,7 @@ class Match:
 @dataclass(frozen=True)
 class Matching:
     folder: Path
-    matches: list[Match]  # sorted by name
+    matches: list[Match]  # sorted by path_name
     photos_on_disk: int
     warnings: list[CaptureWarning]
 
@@ -57,13 +57,13 @@ def match_photos(disk: Disk, listing: Listing, capture_folder: Path) -> Matching
             f"no listed photo has a file of its own, for several fit: {first_few(ambiguous)}. "
             "Keep one file for each photo.",
         )
-    masks = companions.Masks(disk, capture_folder, photos.values())
+    masks = Masks(disk, listing.mask_home or capture_folder, photos.values())
     matches = []
     for entry in entries:
         if photo := photos.get(entry.name):
             name = _relative(photo, search.folder)
             matches.append(Match(entry, name, photo, _mask(disk, masks, listing, entry, photo)))
-    matches.sort(key=lambda match: match.name)
+    matches.sort(key=lambda match: match.path_name)
 
     renamed = [f"{name} is {photo.name}" for name, photo in photos.items() if _is_renamed(name, photo)]
     used_masks = {match.mask for match in matches}
@@ -169,7 +169,7 @@ def _unposed(disk: Disk, search: _Search, capture_folder: Path) -> set[Path]:
         present = {parent / name for parent in parents for name in disk.files(parent) if is_photo(name)}
     else:
         present = set(disk.photos_under(search.folder))
-    return present - listed - companions.companions_among(present, search.folder)
+    return present - listed - companions_among(present, search.folder)
 
 
 def _folder_warnings(search: _Search, listing: Listing) -> list[CaptureWarning]:
@@ -180,9 +180,7 @@ def _folder_warnings(search: _Search, listing: Listing) -> list[CaptureWarning]:
     return [CaptureWarning("photo-folder", f"using the photos in {search.folder}{listed}")]
 
 
-def _mask(
-    disk: Disk, masks: companions.Masks, listing: Listing, entry: PosedPhoto, photo: Path
-) -> Path | None:
+def _mask(disk: Disk, masks: Masks, listing: Listing, entry: PosedPhoto, photo: Path) -> Path | None:
     if not entry.mask_name:
         return masks.of(photo, entry.name)
     shrunk = [
@@ -192,15 +190,3 @@ def _mask(
         if len(fits := disk.photos(folder, name)) == 1:
             return fits[0]
     raise refusal(entry.place, f'the mask {entry.mask_name} is missing. Restore it, or remove "mask_path".')
-
-
-class Masks:
-    """`companions.Masks`, for callers that know a photo by its name alone."""
-
-    def __init__(self, disk: Disk, capture_folder: Path, photo_folder: Path) -> None:
-        self.disk, self.root = disk, capture_folder
-        self.folders = disk.sized_folders(capture_folder, "masks")
-
-    def named_after(self, name: str) -> Path | None:
-        photo = self.disk.file(self.root, f"images/{name}") or self.root / name
-        return companions.Masks(self.disk, self.root, [photo]).of(photo)

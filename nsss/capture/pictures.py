@@ -1,16 +1,22 @@
-"""Picture files: their sizes, and their pixels as 8-bit colour in the order in which they are stored."""
+"""Picture files: their sizes, and their pixels as 8-bit colour in the order in which they are stored.
+
+imageio decodes plain pictures into arrays. Pillow does what it cannot: restricting the formats,
+premultiplying alpha, undoing a TIFF's orientation, decoding at a small size, and resizing without a copy.
+"""
 
 import struct
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from nsss.capture.companions import white_is_ignored
 from nsss.capture.lens import Size, spelled
-from nsss.capture.wording import refusal
+from nsss.capture.wording import refusal, refuse_pointer
 from nsss.limits import MAX_PHOTO_PIXELS, MAX_PHOTO_SIDE
 
 FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM", "AVIF"]
@@ -38,13 +44,12 @@ TURNS = {
 }
 SIDEWAYS = {Turn.TRANSPOSE, Turn.ROTATE_270, Turn.TRANSVERSE, Turn.ROTATE_90}
 UNDO = {Turn.ROTATE_90: Turn.ROTATE_270, Turn.ROTATE_270: Turn.ROTATE_90}  # the others undo themselves
+LARGE_PIXELS = 80_000_000  # just below where Pillow starts to warn
 TOO_LARGE = (
     f"nsss takes photos of up to {MAX_PHOTO_PIXELS:,} pixels and {MAX_PHOTO_SIDE:,} a side. Shrink it."
 )
 
-# Pillow's own guard would refuse a 200-megapixel phone's photos.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PHOTO_PIXELS)
+_pillows_limit = threading.RLock()
 
 
 def stored_size(path: Path) -> Size:
@@ -65,23 +70,73 @@ def read_colour(path: Path, turn: Turn | None) -> Image.Image:
         return as_colour(decoded(image, turn))
 
 
+def read_pixels(path: Path, turn: Turn | None) -> np.ndarray:
+    """`read_colour` as a (height, width, 3 or 4) array."""
+    with opened(path) as image:
+        return _as_array(path, image, turn, "RGB")
+
+
+def read_thumbnail(path: Path, turn: Turn | None, side: int) -> np.ndarray:
+    """(height, width, 3), at most `side` pixels a side."""
+    with opened(path) as image:
+        image.draft(None, (side, side))
+        colour = as_colour(decoded(image, turn))
+    colour = colour.reduce(-(-max(colour.size) // side))
+    return np.asarray(colour)[..., :3]
+
+
 def read_ignored(path: Path, turn: Turn | None) -> np.ndarray:
     """(height, width), True where a mask is black or transparent or, in instant-ngp's, where it is not."""
     with opened(path) as image:
         black = 127 if image.format in ("JPEG", "MPO", "AVIF") else 0  # lossy files ring around every edge
-        mask = decoded(image, turn)
-        if _is_16_bit_grey(mask):
-            levels = np.asarray(mask)
-        else:
-            levels = np.maximum.reduce([np.asarray(band) for band in as_colour(mask).split()[:3]])
+        is_deep = _is_16_bit_grey(image)
+        levels = np.asarray(decoded(image, turn)) if is_deep else _as_array(path, image, turn, "L", "RGB")
+    if levels.ndim == 3:
+        levels = np.maximum(np.maximum(levels[..., 0], levels[..., 1]), levels[..., 2])
     return levels > black if white_is_ignored(path) else levels <= black
+
+
+def _as_array(path: Path, image: Image.Image, turn: Turn | None, *plain_modes: str) -> np.ndarray:
+    if (
+        turn is not None
+        or image.mode not in plain_modes
+        or image.has_transparency_data
+        or image.format == "TIFF"
+    ):
+        return np.asarray(as_colour(decoded(image, turn)))
+    import imageio.v3 as iio  # reading headers does without it
+
+    with path.open("rb") as file:
+        with _without_pillows_limit():
+            reader = iio.imopen(file, "r", plugin="pillow")
+        with reader:
+            return reader.read(index=0, writeable_output=False)
+
+
+@contextmanager
+def _without_pillows_limit() -> Iterator[None]:
+    """For the moment in which Pillow checks a size: its limit would refuse a 200-megapixel phone's photos.
+
+    `opened` applies nsss's own. This can go once Image.open takes a limit for one call.
+    """
+    with _pillows_limit:
+        usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = usual
+
+
+def _header(file: BinaryIO, formats: list[str]) -> Image.Image:
+    with _without_pillows_limit():
+        return Image.open(file, formats=formats)
 
 
 @contextmanager
 def opened(path: Path, formats: list[str] = FORMATS) -> Iterator[Image.Image]:
     """The file with its header read. Whatever goes wrong while it is decoded becomes one message."""
     try:
-        with path.open("rb") as file, Image.open(file, formats=formats) as image:
+        with path.open("rb") as file, _header(file, formats) as image:
             if image.width * image.height > MAX_PHOTO_PIXELS or max(image.size) > MAX_PHOTO_SIDE:
                 raise refusal(path, f"is {spelled(image.size)}, and {TOO_LARGE}")
             if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
@@ -93,11 +148,13 @@ def opened(path: Path, formats: list[str] = FORMATS) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise refusal(path, f"is too large: {TOO_LARGE}") from None
     except UnidentifiedImageError:
+        refuse_pointer(path)
         raise refusal(
             path,
             f"expected a picture ({', '.join(formats)}), found other data. Convert, replace or delete it.",
         ) from None
     except DECODER_ERRORS as error:
+        refuse_pointer(path)
         raise refusal(path, f"cannot be read ({error}). Replace or delete it.") from None
 
 
@@ -112,7 +169,10 @@ def _turn_on_load(image: Image.Image) -> Turn | None:
 
 def decoded(image: Image.Image, turn: Turn | None) -> Image.Image:
     unasked = _turn_on_load(image)
-    image.load()
+    # Some versions of Pillow check a TIFF's size again here.
+    is_checked = image.format == "TIFF" and image.width * image.height > LARGE_PIXELS
+    with _without_pillows_limit() if is_checked else nullcontext():
+        image.load()
     if unasked is not None:
         image = image.transpose(UNDO.get(unasked, unasked))
     return image if turn is None else image.transpose(turn)

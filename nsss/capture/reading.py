@@ -2,35 +2,33 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from nsss.capture.capture import Capture
-from nsss.capture.disk import Disk, folded, without_photo_suffix
+from nsss.capture.cloud_fit import fitted_cloud
+from nsss.capture.disk import Disk
 from nsss.capture.layout import capture_folder, read_listing
 from nsss.capture.lens import OPENCV_K4, Lens, Size, same_shape, spelled
 from nsss.capture.matching import Match, match_photos
+from nsss.capture.naming import output_names, view_names
 from nsss.capture.pictures import Turn, sideways_turn, stored_size
 from nsss.capture.projection import import_pycolmap
 from nsss.capture.view import PictureFile, View
-from nsss.capture.wording import CaptureWarning, refusal, warn_of
+from nsss.capture.wording import CaptureWarning, refusal, refuse_pointer, warn_of
 from nsss.errors import NsssError
-
-SAMPLED_POINTS = 1000
-SAMPLED_VIEWS = 300
 
 
 def read_capture(path: str | os.PathLike[str], *, holdout: int = 8, max_size: int | None = None) -> Capture:
     """Read a capture's cameras, points and photo headers. Pixels are loaded later, by `View.photo`.
 
-    `path` is the capture's folder or, to choose among several, one model's folder or JSON file.
+    `path` is the capture's folder or a part of it, such as one of several models or JSON files.
     Every `holdout`th photo is held out for testing, and no photo's side is longer than `max_size`.
     """
     root = Path(os.path.abspath(path))  # noqa: PTH100 (resolve would follow a link away from the photos)
     try:
+        refuse_pointer(root)
         if not root.exists():
             raise refusal(path, "no such folder. Give the folder that holds the photos and their poses.")
         return _read(root).split(holdout).shrunk(max_size)
@@ -43,16 +41,15 @@ def _read(root: Path) -> Capture:
     folder = capture_folder(disk, root)
     listing = read_listing(disk, root, folder)
     matching = match_photos(disk, listing, folder)
-    output_names = _output_names([match.name for match in matching.matches])
-    views = [_view(match, name) for match, name in zip(matching.matches, output_names, strict=True)]
+    names = view_names(matching.matches, listing, [matching.folder, folder])
+    views = list(map(_view, matching.matches, names, output_names(names)))
     _check_undistortion(views)
-    cloud = listing.read_cloud()
+    cloud = fitted_cloud(listing.read_cloud(), views)
     warnings = [
         *listing.warnings,
         *matching.warnings,
         *_size_warnings(matching.matches, views),
         *cloud.warnings,
-        *_point_warnings(cloud.points, views),
     ]
     return Capture(
         root=root,
@@ -69,7 +66,7 @@ def _read(root: Path) -> Capture:
     )
 
 
-def _view(match: Match, output_name: str) -> View:
+def _view(match: Match, name: str, output_name: str) -> View:
     entry, size = match.entry, stored_size(match.photo)
     lens = entry.lens if isinstance(entry.lens, Lens) else entry.lens(size)
     turn = _turn_to_fit(match.photo, size, lens.size, f"its camera ({entry.place})", match.photo)
@@ -79,7 +76,8 @@ def _view(match: Match, output_name: str) -> View:
         mask_turn = _turn_to_fit(match.mask, stored_size(match.mask), lens.size, "its photo", match.photo)
         mask_file = PictureFile(match.mask, mask_turn)
     camera = replace(lens.pinhole, rotation=entry.rotation, translation=entry.translation)
-    return View(match.name, output_name, camera, lens, PictureFile(match.photo, turn), mask_file, entry.role)
+    file = PictureFile(match.photo, turn)
+    return View(name, output_name, camera, lens, file, mask_file, entry.role, path_name=match.path_name)
 
 
 def _turn_to_fit(path: Path, size: Size, wanted: Size, owner: str, photo: Path) -> Turn | None:
@@ -95,22 +93,6 @@ def _turn_to_fit(path: Path, size: Size, wanted: Size, owner: str, photo: Path) 
         f"is {spelled(size)}, but {owner} is {spelled(wanted)}: it seems to have been {change}. "
         "Use the pictures that the poses were computed from, or evenly scaled copies of them.",
     )
-
-
-def _output_names(names: Sequence[str]) -> list[str]:
-    """Each name as a .png that stays inside a folder and differs from the others, even on Windows."""
-    paths = [
-        "/".join(re.sub(r"[:\\]", "_", part) for part in name.split("/") if part.strip(". "))
-        for name in names
-    ]
-    plain = [f"{without_photo_suffix(path)}.png" for path in paths]
-    owners: dict[str, int] = {}
-    for index, name in enumerate(plain):
-        owners.setdefault(folded(name), index)
-    for index, path in enumerate(paths):
-        while owners.setdefault(folded(plain[index]), index) != index:
-            plain[index], path = f"{path}.png", f"{path}_{index}"
-    return plain
 
 
 def _check_undistortion(views: list[View]) -> None:
@@ -162,26 +144,3 @@ def _seems_meant_for_another_size(lens_for: Callable[[Size], Lens], view: View) 
     is_off_centre = max(abs(lens.cx / lens.width - 0.5), abs(lens.cy / lens.height - 0.5)) > 0.2
     was_shrunk = re.fullmatch(r"images_[0-9]+", view.file.path.parent.name) is not None
     return is_off_centre or (was_shrunk and lens_for((2 * lens.width, 2 * lens.height)).fx == lens.fx)
-
-
-def _point_warnings(points: np.ndarray, views: list[View]) -> list[CaptureWarning]:
-    """Poses with the wrong axes, or points from another model, train to a blur without any other sign."""
-    if len(points) == 0:
-        return [
-            CaptureWarning(
-                "no-points", "there are no sparse points: training starts inside what the cameras see"
-            )
-        ]
-    sample = points[:: -(-len(points) // SAMPLED_POINTS)]
-    cameras = [view.camera for view in views[:: -(-len(views) // SAMPLED_VIEWS)]]
-    ahead = np.array([camera.sees(sample) for camera in cameras])
-    behind = np.array([camera.sees(2 * camera.centre - sample) for camera in cameras])
-    seen = ahead.any(axis=0).mean()
-    if behind.sum() > 2 * ahead.sum():
-        finding = "the points lie behind the cameras, not in front of them"
-    elif seen < 0.2:
-        finding = f"only {seen:.0%} of the points lie in front of a camera and inside its photo"
-    else:
-        return []
-    cure = "check the poses' axes and direction, and that the points come from the same model"
-    return [CaptureWarning("points-unseen", f"{finding}: {cure}")]

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from nsss.camera import Camera
-from nsss.capture.lens import Lens, spelled
+from nsss.capture.lens import Lens, Size, spelled
 from nsss.capture.listing import Role
-from nsss.capture.pictures import Turn, read_colour, read_ignored
+from nsss.capture.naming import output_names
+from nsss.capture.pictures import Turn, as_colour, read_colour, read_ignored, read_pixels
 from nsss.capture.pixels.resampling import Picture, resized_mask, shrunk, undistorted
 from nsss.capture.wording import refusal
 from nsss.cores import thread_count
@@ -26,19 +28,72 @@ class PictureFile:
     path: Path
     turn: Turn | None = None  # what brings its pixels into the camera's orientation
 
+    def colour(self) -> Image.Image:
+        return read_colour(self.path, self.turn)
+
+    def pixels(self) -> np.ndarray:
+        return read_pixels(self.path, self.turn)
+
+    def ignored(self) -> np.ndarray:
+        return read_ignored(self.path, self.turn)
+
+
+@dataclass(frozen=True, eq=False)
+class PictureArray:
+    """A picture that was given in memory, in place of a PictureFile."""
+
+    array: np.ndarray  # uint8 RGB or premultiplied RGBA; for a mask, True where pixels count
+    turn: None = None
+
+    @property
+    def path(self) -> Path:
+        raise FileNotFoundError("a view that was made of an array has no file")
+
+    def colour(self) -> Image.Image:
+        height, width, channels = self.array.shape
+        return Image.frombytes("RGB" if channels == 3 else "RGBa", (width, height), self.array.tobytes())
+
+    def pixels(self) -> np.ndarray:
+        return self.array
+
+    def ignored(self) -> np.ndarray:
+        return ~self.array
+
 
 @dataclass(frozen=True, eq=False)
 class View:
-    name: str  # the photo's path from the photo folder: the view's identity
+    name: str  # the view's identity: the photo's path from the photo folder, or its file's name if outside
     output_name: str  # where a render of it goes: relative, ending in .png, unique within the capture
     camera: Camera  # a pinhole of exactly the size of photo()
     lens: Lens  # as the photo was taken, at its file's size
-    file: PictureFile
-    mask_file: PictureFile | None = None
+    file: PictureFile | PictureArray
+    mask_file: PictureFile | PictureArray | None = None
     role: Role = "train"  # what the capture's files say; Capture.train and Capture.test have the last word
-    gain: tuple[float, ...] | None = (
-        None  # the exposure that a run found for each channel, which photo() undoes
-    )
+    gain: tuple[float, ...] | None = None  # each channel's exposure as a run found it, which photo() undoes
+    # The path that `name` conceals, for a photo outside the photo folder. Runs of 0.2.0 know the view by it.
+    path_name: str = field(default="", repr=False)
+
+    @classmethod
+    def of(cls, name: str, camera: Camera, pixels: np.ndarray, mask: np.ndarray | None = None) -> "View":
+        """A view of one's own: (height, width, 3) RGB or (height, width, 4) RGBA, as uint8 or from 0 to 1.
+
+        `mask` is (height, width), and True where pixels count.
+        """
+        pixels, shape = np.asarray(pixels), (camera.height, camera.width)
+        if pixels.shape not in [(*shape, 3), (*shape, 4)]:
+            raise refusal(name, f"expected RGB or RGBA pixels of its camera's {shape}, found {pixels.shape}.")
+        if mask is not None and np.shape(mask) != shape:
+            raise refusal(name, f"expected a mask of its camera's {shape}, found {np.shape(mask)}.")
+        if pixels.dtype.kind == "f" and (abs(pixels - 0.5) < 2).all():  # renders overshoot a little
+            pixels = np.rint(pixels.clip(0, 1) * 255).astype(np.uint8)
+        if pixels.dtype != np.uint8:
+            raise refusal(
+                name, f"expected uint8 pixels or floats from 0 to 1, found other {pixels.dtype} values."
+            )
+        lens = Lens("PINHOLE", *shape[::-1], camera.fx, camera.fy, camera.cx, camera.cy).checked(name)
+        file = PictureArray(np.asarray(as_colour(Image.fromarray(pixels))))
+        mask_file = None if mask is None else PictureArray(np.array(mask, bool))
+        return cls(name, output_names([name])[0], camera, lens, file, mask_file)
 
     def shrunk(self, max_size: int | None) -> "View":
         """The view with its longer side at most `max_size`, starting again from the file's size."""
@@ -47,39 +102,36 @@ class View:
 
     def photo(self) -> Photo:
         """Decode, undistort and shrink the photo. Nothing is kept, and no file stays open."""
-        picture = self._decoded()
         size = self.camera.width, self.camera.height
+        ignored = resized_mask(self.mask_file.ignored(), self.lens.size) if self.mask_file else None
+        if self.lens.is_pinhole and size == self.lens.size:
+            pixels = self.file.pixels()
+            self._check_size((pixels.shape[1], pixels.shape[0]))
+            return _packed(pixels, ignored, self.gain)
+        picture = Picture(self.file.colour(), ignored)
+        self._check_size(picture.colour.size)
         if not self.lens.is_pinhole:
             working = self.lens.pinhole.shrunk(OVERSAMPLING * max(size))
             lens = self.lens.resized((working.width, working.height))
             picture = undistorted(shrunk(picture, lens.size), lens)
-        return _packed(shrunk(picture, size), self.gain)
+        picture = shrunk(picture, size)
+        return _packed(np.asarray(picture.colour), picture.ignored, self.gain)
 
-    def _decoded(self) -> Picture:
-        colour = read_colour(self.file.path, self.file.turn)
-        if colour.size != self.lens.size:
-            sizes = (
-                f"was {spelled(self.lens.size)} when the capture was read, and is now {spelled(colour.size)}"
-            )
+    def _check_size(self, size: Size) -> None:
+        if size != self.lens.size:
+            sizes = f"was {spelled(self.lens.size)} when the capture was read, and is now {spelled(size)}"
             raise refusal(self.file.path, f"{sizes}. Start again once the photos have stopped changing.")
-        if self.mask_file is None:
-            return Picture(colour, None)
-        return Picture(
-            colour, resized_mask(read_ignored(self.mask_file.path, self.mask_file.turn), colour.size)
-        )
 
 
-def _packed(picture: Picture, gain: tuple[float, ...] | None) -> Photo:
-    colour = picture.colour
+def _packed(pixels: np.ndarray, ignored: np.ndarray | None, gain: tuple[float, ...] | None) -> Photo:
+    colour, mask = pixels[..., :3], None if ignored is None else ~ignored
     if gain:
-        levels = np.arange(256) / np.array([*gain, 1.0])[: len(colour.getbands()), None]
-        colour = colour.point(np.rint(levels.clip(0, 255)).astype(int).ravel().tolist())
-    pixels = np.asarray(colour)
-    mask = None if picture.ignored is None else ~picture.ignored
-    if picture.colour.mode == "RGB":
-        return Photo.of(pixels, mask=mask)
+        levels = np.rint((np.arange(256) / np.array(gain)[:, None]).clip(0, 255)).astype(np.uint8)
+        colour = np.dstack([levels[channel].take(colour[..., channel]) for channel in range(3)])
+    if pixels.shape[2] == 3:
+        return Photo.of(colour, mask=mask)
     # Resampling overshoots at edges, and premultiplied colour cannot exceed its alpha.
-    return Photo.of(np.minimum(pixels[..., :3], pixels[..., 3:]), pixels[..., 3], mask)
+    return Photo.of(np.minimum(colour, pixels[..., 3:]), pixels[..., 3], mask)
 
 
 def load_photos(views: Sequence[View]) -> list[Photo]:

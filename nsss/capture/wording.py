@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from nsss.errors import NsssError
+from nsss.files.pointers import pointer_problem
 
 # docs/captures.md explains each of these.
 Kind = Literal[
@@ -14,6 +16,8 @@ Kind = Literal[
     "no-points",
     "other-models",
     "photo-folder",
+    "points-misfit",
+    "points-rotated",
     "points-unseen",
     "renamed-photos",
     "repeated-photos",
@@ -49,13 +53,21 @@ def refusal(place: object, problem: str) -> NsssError:
     return NsssError(printable(f"{place}: {problem}"))
 
 
+def refuse_pointer(path: Path) -> None:
+    if problem := pointer_problem(path):
+        raise refusal(path, problem) from None
+
+
 def printable(text: str) -> str:
     """Spell out control characters and undecodable bytes, which a terminal would obey or choke on."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def excerpt(value: object) -> str:
-    text = repr(value)
+    try:
+        text = repr(value)
+    except RecursionError:
+        return "deeply nested data"
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 

@@ -2,9 +2,10 @@ import re
 from pathlib import Path
 from typing import get_args
 
+import numpy as np
 import pytest
 
-from nsss.capture import read_capture
+from nsss.capture import View, read_capture
 from nsss.capture.wording import Kind
 from nsss.errors import NsssError
 from tests.capture import scenes
@@ -54,6 +55,40 @@ def test_renders_of_photos_with_one_stem_do_not_collide(tmp_path):
     scenes.write_colmap(tmp_path, ["a.bmp", "a.png", "a.tif", "a.tif.png", "left/b.1.jpg"])
     names = [view.output_name for view in read_capture(tmp_path).views]
     assert names == ["a.png", "a.png.png", "a.tif_2.png", "a.tif.png", "left/b.1.png"]
+
+
+def test_views_of_ones_own_choice_survive_what_fit_does(capture):
+    views = capture.views
+    for start in (capture, capture.split(0)):
+        for test in (views[1:3], []):
+            chosen = start.with_views(views[5:], test)
+            chosen = chosen.split(chosen.holdout).shrunk(24)
+            assert [view.name for view in chosen.train] == NAMES[5:]
+            assert [view.name for view in chosen.test] == [view.name for view in test]
+    with pytest.raises(NsssError, match=r"twice: 5\.png"):
+        capture.with_views(views[5:], views[:6])
+
+
+@pytest.mark.parametrize("max_size", [None, 20])
+@pytest.mark.parametrize("scale", [1, 255.0])
+def test_a_view_of_an_array_equals_one_of_a_file(tmp_path, max_size, scale):
+    scenes.write_text_model(tmp_path / "sparse", ["a.png"])
+    rgba = np.dstack([scenes.painted(scenes.posed(0)), np.resize(np.uint8([0, 64, 255]), (36, 48))])
+    mask = np.tri(36, 48, 20, dtype=bool)
+    scenes.save(tmp_path / "images/a.png", rgba)
+    scenes.save(tmp_path / "masks/a.png", mask)
+    own = View.of("a", scenes.posed(0), rgba if scale == 1 else rgba / scale, mask).shrunk(max_size)
+    read = read_capture(tmp_path, max_size=max_size).views[0]
+    np.testing.assert_array_equal(own.photo().texels, read.photo().texels)
+    assert (own.camera.fx, own.output_name) == (read.camera.fx, "a.png")
+
+
+@pytest.mark.parametrize(
+    ("pixels", "words"), [(np.zeros((48, 36, 3)), r"\(36, 48\)"), (np.full((36, 48, 3), 200.0), "0 to 1")]
+)
+def test_an_array_that_does_not_fit_is_refused(pixels, words):
+    with pytest.raises(NsssError, match=words):
+        View.of("a", scenes.LENS, pixels)
 
 
 def test_the_manual_explains_every_warning():

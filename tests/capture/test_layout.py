@@ -99,9 +99,40 @@ def test_what_is_no_capture_is_refused_with_a_hint(tmp_path):
     assert_refused(tmp_path, f"Did you mean {tmp_path / 'unzipped'}?")
 
 
-def test_the_photo_folder_itself_points_to_its_capture(tmp_path):
+@pytest.mark.parametrize("part", ["images", "sparse", "sparse/0/cameras.txt", "database.db"])
+def test_a_part_of_a_capture_opens_it(tmp_path, part):
     scenes.write_colmap(tmp_path)
-    assert_refused(tmp_path / "images", f"Did you mean {tmp_path}?")
+    (tmp_path / "database.db").touch()
+    capture = assert_reads(tmp_path / part)
+    assert (capture.folder, capture.warnings) == (tmp_path, [])
+
+
+def test_a_photo_folder_that_is_named_is_used(tmp_path):
+    scenes.write_photos(tmp_path / "images")
+    scenes.write_photos(tmp_path / "images_2", lens=scenes.LENS.resized(24, 18))
+    scenes.write_text_model(tmp_path / "colmap/sparse/0")
+    assert assert_reads(tmp_path / "images_2").views[0].camera.width == 24
+    assert assert_reads(tmp_path / "colmap").views[0].camera.width == 48
+
+
+@pytest.mark.parametrize("dense", ["dense", "dense/0"])
+def test_a_colmap_workspace_without_its_first_photos_opens_as_undistorted(tmp_path, dense):
+    scenes.write_text_model(tmp_path / "sparse/0", lens=scenes.CENTRED)
+    scenes.write_photos(tmp_path / "masks")
+    scenes.write_photos(tmp_path / dense / "images")
+    scenes.write_binary_model(tmp_path / dense / "sparse")
+    capture = assert_reads(tmp_path)
+    assert (capture.source, capture.views[0].mask_file) == (tmp_path / dense / "sparse", None)
+    scenes.write_photos(tmp_path / "images", lens=scenes.CENTRED)
+    assert read_capture(tmp_path).source == tmp_path / "sparse/0"
+
+
+def test_3dgss_distorted_model_goes_with_its_input_photos(tmp_path):
+    scenes.write_photos(tmp_path / "input")
+    scenes.write_text_model(tmp_path / "distorted/sparse/0")
+    assert_reads(tmp_path)
+    scenes.write_photos(tmp_path / "images", lens=scenes.CENTRED)
+    assert_reads(tmp_path / "distorted/sparse/0")
 
 
 def test_an_empty_model_is_refused(tmp_path):

@@ -260,6 +260,19 @@ def test_a_200_megapixel_photo_is_taken(root):
     assert read_capture(root).views[0].camera.width == 16_320
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
+def test_pillows_limit_neither_applies_nor_changes(root, monkeypatch, name):
+    save(root / name, FLOOR)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert photo(root).mask.shape == (36, 48)
+    assert Image.MAX_IMAGE_PIXELS == 100
+
+
+def test_importing_leaves_pillows_limit_alone():
+    assert Image.MAX_IMAGE_PIXELS == 1024**3 // 12
+
+
 def test_a_photo_that_changes_after_reading_is_refused(root):
     save(root / "images/a.png", FLOOR)
     views = read_capture(root).views

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from nsss.capture import read_capture
 from nsss.capture.formats import colmap_binary, colmap_text
 from nsss.capture.lens import same_shape
-from nsss.capture.reading import _output_names
+from nsss.capture.naming import output_names
 from nsss.errors import NsssError
 from tests.capture import scenes
 
@@ -113,8 +113,8 @@ def test_any_rounding_of_a_shrunk_size_fits(width, height, factor, data):
 @given(
     st.lists(st.lists(st.sampled_from(["a", "A", "..", "/", ".png", ".jpg", "C:", "\\", "_1"])).map("".join))
 )
-def test_output_names_are_safe_and_distinct(names):
-    outputs = _output_names(names)
+def testoutput_names_are_safe_and_distinct(names):
+    outputs = output_names(names)
     assert len({output.lower() for output in outputs}) == len(names)
     for output in outputs:
         assert output.endswith(".png")

@@ -130,12 +130,62 @@ def test_any_json_with_frames(tmp_path):
     assert assert_reads(tmp_path / "fox.json").folder == tmp_path
 
 
-def test_photos_outside_the_folder_render_inside_the_output(tmp_path):
-    scenes.write_photos(tmp_path / "photos")
-    listed = ["../photos/a.png", str(tmp_path / "photos/b.png")]
-    scenes.write_json(tmp_path / "poses/transforms.json", listed, **lens_keys())
-    capture = assert_reads(tmp_path / "poses", ["../photos/a.png", "../photos/b.png"])
-    assert [view.output_name for view in capture.views] == ["photos/a.png", "photos/b.png"]
+@pytest.mark.parametrize("start", ["../home/zoe/", "{root}/home/zoe/"])
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        (["a/z.png", "b/y.png"], ["z.png", "y.png"]),
+        (["left/0.png", "right/0.png"], ["outside-1/0.png", "outside-2/0.png"]),
+    ],
+)
+def test_no_folder_outside_the_capture_is_in_a_name(tmp_path, start, files, names):
+    scenes.write_photos(tmp_path / "home/zoe", files)
+    listed = [start.format(root=tmp_path) + file for file in files]
+    capture = read_capture(scenes.write_json(tmp_path / "poses/transforms.json", listed, **lens_keys()))
+    assert names_of(capture.views) == [view.output_name for view in capture.views] == names
+    assert [view.path_name for view in capture.views] == [f"../home/zoe/{file}" for file in files]
+    assert names_of(capture.test) == names[:1]
+    assert capture.holds(tmp_path / "home/zoe" / files[0]) and not capture.holds(tmp_path / "home/runs/a")
+    (tmp_path / "home/zoe" / files[0]).unlink()
+    assert names_of(read_capture(capture.root).views) == names[1:]
+
+
+def test_absolute_paths_into_a_capture_that_is_opened_through_a_link(tmp_path):
+    scenes.write_photos(tmp_path / "zoe/scan/images")
+    listed = [str(tmp_path / "zoe/scan/images" / name) for name in NAMES]
+    scenes.write_json(tmp_path / "zoe/scan/transforms.json", listed, **lens_keys())
+    (tmp_path / "link").symlink_to("zoe/scan")
+    assert_reads(tmp_path / "link", [f"images/{name}" for name in NAMES])
+
+
+@pytest.mark.parametrize("level", ["file", "frame"])
+@pytest.mark.parametrize(
+    ("keys", "model"),
+    [
+        ({"model": "OPENCV_FISHEYE"}, "OPENCV_FISHEYE"),
+        ({"model": "kannala-brandt4"}, "OPENCV_FISHEYE"),
+        ({"camera_type": "CameraType.FISHEYE"}, "OPENCV_FISHEYE"),
+        ({"cameraModel": "opencv_fisheye"}, "OPENCV_FISHEYE"),
+        ({"camera_model": "pinhole", "distortion_model": "equidistant"}, "OPENCV_FISHEYE"),
+        ({"camera": {"model": "OPENCV_FISHEYE"}}, "OPENCV_FISHEYE"),
+        ({"fisheye": True}, "OPENCV_FISHEYE"),
+        ({"camera_model": "THIN_PRISM_FISHEYE", "sx1": 0.01}, "THIN_PRISM_FISHEYE"),
+        ({"model": "OPENCV", "k4": 0.1, "k5": 0, "k6": 0}, "FULL_OPENCV"),
+        ({"model": "iPhone 12", "camera_type": "perspective", "type": "train"}, "OPENCV"),
+    ],
+)
+@scenes.needs_pycolmap
+def test_a_lens_under_another_key(tmp_path, keys, model, level):
+    write(
+        tmp_path, **lens_keys(), k1=0.05, **(keys if level == "file" else {"frames": [frame(0, "a", **keys)]})
+    )
+    assert read_capture(tmp_path).views[0].lens.model == model
+
+
+def test_one_mask_for_every_frame(tmp_path):
+    write(tmp_path, **lens_keys(), mask_path="rim.png")
+    scenes.save(tmp_path / "rim.png", np.tri(36, 48, dtype=bool))
+    assert {view.mask_file.path.name for view in read_capture(tmp_path).views} == {"rim.png"}
 
 
 @pytest.mark.parametrize(
@@ -204,6 +254,14 @@ def with_matrix(matrix):
         ({"w": 36, "h": 48}, ["48×36", "36×48"]),
         ({"camera_model": "EQUIRECTANGULAR"}, ["perspective views"]),
         ({"camera_model": "FISHEYE624"}, ["'FISHEYE624'", "OPENCV_FISHEYE"]),
+        ({"model": "EQUIRECTANGULAR"}, ['"model"', "perspective views"]),
+        ({"camera_model": "OPENCV", "projection": "spherical"}, ['"projection"', "perspective views"]),
+        ({"type": "PANO"}, ["perspective views"]),
+        ({"latlong": True}, ["perspective views"]),
+        ({"model": "FISHEYE624"}, ["'FISHEYE624'", '"model"']),
+        ({"camera_type": "omnidirectional"}, ["'OMNIDIRECTIONAL'"]),
+        ({"camera_type": 2}, ["'2'", '"camera_type"']),
+        ({"distortion_coefficients": [0.1, 0, 0, 0]}, ['"distortion_coefficients"']),
         ({"is_fisheye": "false"}, ['"is_fisheye"']),
         ({"distortion_params": [0.1]}, ['"distortion_params"']),
         ({"ply_file_path": "gone.ply"}, ["gone.ply", "missing"]),
@@ -220,7 +278,7 @@ def test_faulty_values_are_refused(tmp_path, keys, words):
     ("text", "words"),
     [
         (b'{\n"frames": [1,\n', "line 3, column 1"),
-        (b"[" * 100_000, "JSON"),
+        (b"[" * 100_000, "nested too deeply"),
         (b'"\xe9"', "UTF-8"),
         (b"[]", "frames"),
     ],

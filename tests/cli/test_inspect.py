@@ -94,3 +94,32 @@ def test_a_mistake_is_one_message(tmp_path, name, words):
     result = inspect(tmp_path / name, "--json")
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert words in result.stderr
+
+
+def test_another_trainers_output_shows_its_last_model(tmp_path):
+    for step, count in [(7000, 1), (30000, 2)]:
+        (folder := tmp_path / f"point_cloud/iteration_{step}").mkdir(parents=True)
+        mixture([0.5] * count).save(folder / "point_cloud.ply", "3dgs")
+    assert json.loads(inspect(tmp_path, "--json").stdout)["components"] == 2
+
+
+def test_bare_photos(tmp_path):
+    scenes.write_photos(tmp_path, [*scenes.NAMES, "a_mask.png", "depth/a.png"])
+    (tmp_path / "d.png").write_text("no picture")
+    report = json.loads(inspect(tmp_path, "--json").stdout)
+    assert [report[key] for key in ("kind", "photos", "masks")] == ["photos", 4, 1]
+    assert report["sizes"] == [{"width": 48, "height": 36, "photos": 3}]
+    result = inspect(tmp_path)
+    assert "3 of 48×36" in result.stdout and "d.png" in result.stderr
+
+
+def test_a_video(tmp_path):
+    av = pytest.importorskip("av")
+    with av.open(tmp_path / "walk.mp4", "w") as video:
+        stream = video.add_stream("mpeg4", width=48, height=36)
+        for index in range(3):
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(scenes.painted(scenes.posed(index)))))
+        video.mux(stream.encode())
+    report = json.loads(inspect(tmp_path / "walk.mp4", "--json").stdout)
+    assert report["videos"] == [{"name": "walk.mp4", "width": 48, "height": 36, "frames": 3}]
+    assert "walk.mp4, 48×36, 3 frames" in inspect(tmp_path).stdout

@@ -10,7 +10,7 @@ from nsss.capture.cloud import Cloud, read_ply_cloud
 from nsss.capture.disk import Disk
 from nsss.capture.formats import colmap_binary, colmap_text
 from nsss.capture.listing import Listing
-from nsss.capture.wording import CaptureWarning, refusal
+from nsss.capture.wording import CaptureWarning, refusal, refuse_pointer
 
 FORMATS = {".bin": ("COLMAP binary", colmap_binary), ".txt": ("COLMAP text", colmap_text)}
 CLOUD_READERS = {".bin": colmap_binary.read_cloud, ".txt": colmap_text.read_cloud, ".ply": read_ply_cloud}
@@ -32,6 +32,8 @@ def read_model(disk: Disk, folder: Path, photo_folders: list[Path]) -> Listing:
             f"found only {' and '.join(present)}. Copy the whole model.",
         )
     suffix = complete[0]
+    for stem in ("cameras", "images"):
+        refuse_pointer(present[stem + suffix])
     title, reader = FORMATS[suffix]
     entries, warnings = reader.read_poses(
         present[f"images{suffix}"], reader.read_lenses(present[f"cameras{suffix}"])
@@ -49,6 +51,8 @@ def _read_cloud(disk: Disk, folder: Path, model_suffix: str) -> Cloud:
     warnings = []
     for suffix in sorted(CLOUD_READERS, key=lambda suffix: suffix != model_suffix):
         path = disk.file(folder, f"points3D{suffix}")
+        if path:
+            refuse_pointer(path)
         cloud = CLOUD_READERS[suffix](path) if path else Cloud()
         warnings += cloud.warnings
         if len(cloud.points):

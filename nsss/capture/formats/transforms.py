@@ -13,17 +13,22 @@ from nsss.capture.cloud import Cloud, read_ply_cloud
 from nsss.capture.disk import Disk, without_photo_suffix
 from nsss.capture.formats.transforms_lens import Json, LensKeys
 from nsss.capture.listing import Listing, PosedPhoto, Role, posix_name
-from nsss.capture.wording import excerpt, refusal
+from nsss.capture.wording import excerpt, refusal, refuse_pointer
 from nsss.paths.matrices import OPENGL_TO_COLMAP, rigid_parts
 
 
 def read_document(path: Path) -> Any:
+    refuse_pointer(path)
     try:
         return json.loads(path.read_bytes())
     except json.JSONDecodeError as error:
         place = f"{path}, line {error.lineno}, column {error.colno}"
         raise refusal(place, f"not valid JSON ({error.msg}). Correct the file, or export it again.") from None
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise refusal(
+            path, "its JSON is nested too deeply to be a list of cameras. Export it again."
+        ) from None
+    except ValueError as error:
         raise refusal(path, f"not valid JSON ({error}). Export it again, as UTF-8.") from None
 
 
@@ -49,10 +54,11 @@ def read_transforms(disk: Disk, files: dict[Path, Role]) -> Listing:
 
 
 def _read_cloud(disk: Disk, path: Path, name: str) -> Cloud:
-    """The points are in the cameras' coordinates already: `applied_transform` only records how both got there."""
+    """The points share the cameras' coordinates: `applied_transform` only records how both got there."""
     ply = disk.file(path.parent, name) or disk.file(path.parent, name.rpartition("/")[2])
     if ply is None:
         raise refusal(path, f'"ply_file_path" names {name}, which is missing. Restore it, or remove the key.')
+    refuse_pointer(ply)
     return read_ply_cloud(ply)
 
 
@@ -86,7 +92,8 @@ def _posed_photo(place: str, document: Json, frame: Any, role: Role) -> PosedPho
         raise refusal(place, f"expected an object, found {excerpt(frame)}. Correct or remove the frame.")
     name = _path(place, frame, "file_path")
     place = f"{place} ({name})"
-    mask_name = _path(place, frame, "mask_path") if frame.get("mask_path") else None
+    masked = frame if "mask_path" in frame else document
+    mask_name = _path(place, masked, "mask_path") if masked.get("mask_path") else None
     keys = LensKeys(place, frame, document)
     return PosedPhoto(place, name, keys.lens_or_maker(), *_pose(place, frame), role, mask_name)
 

@@ -5,20 +5,25 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from nsss.capture.formats.lens_names import FISHEYE_MODELS, PERSPECTIVE_MODELS, named_models
 from nsss.capture.lens import OPENCV_K4, PANORAMA_CURE, Lens, Size
 from nsss.capture.wording import excerpt, refusal
 
 Json = dict[str, Any]
 
-PERSPECTIVE_MODELS = {"SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV"}
-FISHEYE_MODELS = {"OPENCV_FISHEYE", "SIMPLE_RADIAL_FISHEYE", "RADIAL_FISHEYE"}
+NESTED = "camera", "intrinsics", "lens"  # objects that some programs keep a lens's keys in
+# Coefficients whose order or meaning differs from one program to the next.
+UNREAD_COEFFICIENTS = [
+    *("distortion", "distortion_coefficients", "distortion_coeffs", "distortionCoefficients", "dist_coeffs"),
+    *("xi", "omega", "s1", "s2", "s3", "s4"),
+]
 
 
 class LensKeys:
     """One frame's intrinsics. Its own keys override those at the top of the file."""
 
     def __init__(self, place: str, frame: Json, document: Json) -> None:
-        self.place, self.levels = place, (frame, document)
+        self.place, self.levels = place, (_flattened(frame), _flattened(document))
 
     def first(self, *keys: str) -> tuple[str, Any]:
         """The first of several ways to say one thing that is used, and its value."""
@@ -86,13 +91,21 @@ class LensKeys:
     def distortion(self) -> tuple[str, tuple[float, ...]]:
         """The COLMAP model that bends rays as these keys say, and its coefficients."""
         k1, k2, k3, k4, p1, p2 = self.coefficients()
-        k5, k6 = self.number("k5"), self.number("k6")
+        k5, k6, sx1, sy1 = map(self.number, ("k5", "k6", "sx1", "sy1"))
         model = self.model()
-        if model in FISHEYE_MODELS:
-            if p1 or p2:
-                return "THIN_PRISM_FISHEYE", (k1, k2, p1, p2, k3, k4, 0.0, 0.0)
+        key, unread = self.first(*UNREAD_COEFFICIENTS)
+        numbers = unread if isinstance(unread, list) else [unread]
+        if not any((k1, k2, k3, k4, p1, p2)) and any(each and not isinstance(each, str) for each in numbers):
+            raise refusal(
+                self.place,
+                f'nsss does not read a distortion under "{key}". Give "camera_model", "k1" to "k4", '
+                '"p1" and "p2", or undistort the photos and remove the key.',
+            )
+        if model == "OPENCV_FISHEYE":
+            if p1 or p2 or sx1 or sy1:
+                return "THIN_PRISM_FISHEYE", (k1, k2, p1, p2, k3, k4, sx1, sy1)
             return "OPENCV_FISHEYE", (k1, k2, k3, k4)
-        if k4 and not (k5 or k6 or model == "FULL_OPENCV"):
+        if k4 and model != "FULL_OPENCV" and self.first("k5", "k6")[1] is None:
             return OPENCV_K4, (k1, k2, k3, k4, p1, p2)
         if k3 or k4 or k5 or k6:
             return "FULL_OPENCV", (k1, k2, p1, p2, k3, k4, k5, k6)
@@ -110,24 +123,34 @@ class LensKeys:
         return [self.finite(key, value) for value in packed]
 
     def model(self) -> str:
-        key, value = self.first("camera_model", "is_fisheye")
-        model = str(value).strip().upper() if key == "camera_model" and value else "OPENCV"
+        """Of several names the more unusual counts: Kalibr calls a fisheye "pinhole" and "equidistant"."""
         _, is_fisheye = self.first("is_fisheye")
         if is_fisheye not in (None, True, False):
             raise refusal(
                 self.place,
                 f'expected true or false under "is_fisheye", found {excerpt(is_fisheye)}. Correct it.',
             )
-        if "EQUIRECTANGULAR" in model or self.first("latlong", "equirectangular")[1]:
-            raise refusal(self.place, f"nsss cannot train on EQUIRECTANGULAR photos. {PANORAMA_CURE}")
-        if self.first("ftheta_p0")[1] is not None:
-            model = "F-THETA"
-        if self.first("orthographic")[1]:
-            model = "ORTHOGRAPHIC"
-        if model not in PERSPECTIVE_MODELS | FISHEYE_MODELS:
-            known = ", ".join(sorted(PERSPECTIVE_MODELS | FISHEYE_MODELS))
-            raise refusal(
-                self.place,
-                f"unknown camera model {excerpt(model)}. Undistort the photos, or use one of {known}.",
-            )
-        return "OPENCV_FISHEYE" if is_fisheye else model
+        frame, document = self.levels
+        named = dict(named_models(frame)) or dict(named_models(document))
+        if frame.get("is_fisheye") is False and not any(named_models(frame)):
+            named = {key: model for key, model in named.items() if model not in FISHEYE_MODELS}
+        for key, model in named.items():
+            if "EQUIRECTANGULAR" in model:
+                raise refusal(
+                    self.place, f'nsss cannot train on EQUIRECTANGULAR photos ("{key}"). {PANORAMA_CURE}'
+                )
+            if model not in PERSPECTIVE_MODELS | FISHEYE_MODELS:
+                known = ", ".join(sorted(PERSPECTIVE_MODELS | FISHEYE_MODELS))
+                raise refusal(
+                    self.place,
+                    f'unknown camera model {excerpt(model)} under "{key}". '
+                    f"Undistort the photos, or use one of {known}.",
+                )
+        if is_fisheye or FISHEYE_MODELS & {*named.values()}:
+            return "OPENCV_FISHEYE"
+        return "FULL_OPENCV" if "FULL_OPENCV" in named.values() else "OPENCV"
+
+
+def _flattened(keys: Json) -> Json:
+    inner = [keys[name] for name in NESTED if isinstance(keys.get(name), dict)]
+    return {key: value for level in [*inner, keys] for key, value in level.items()} if inner else keys
