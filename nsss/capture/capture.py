@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nsss.capture.view import View
+from nsss.capture.view import PictureFile, View
 from nsss.capture.wording import CaptureWarning, first_few, printable
 from nsss.errors import NsssError
 
@@ -43,7 +43,7 @@ class Capture:
         if any(place.is_relative_to(folder.resolve()) for folder in (self.folder, self.photo_folder)):
             return True
         # Photos elsewhere may lie in a home folder, not all of which belongs to the capture.
-        elsewhere = {view.file.path.parent for view in self.views if view.path_name not in ("", view.name)}
+        elsewhere = {view.file.path.parent for view in self.views if isinstance(view.file, PictureFile)}
         return any(folder.resolve() in (place, place.parent) for folder in elsewhere)
 
     def with_views(self, train: Sequence[View], test: Sequence[View] = ()) -> "Capture":

@@ -107,14 +107,14 @@ def _as_array(path: Path, image: Image.Image, turn: Turn | None, *plain_modes: s
     import imageio.v3 as iio  # reading headers does without it
 
     with path.open("rb") as file:
-        with _without_pillows_limit():
+        with without_pillows_limit():
             reader = iio.imopen(file, "r", plugin="pillow")
         with reader:
             return reader.read(index=0, writeable_output=False)
 
 
 @contextmanager
-def _without_pillows_limit() -> Iterator[None]:
+def without_pillows_limit() -> Iterator[None]:
     """For the moment in which Pillow checks a size: its limit would refuse a 200-megapixel phone's photos.
 
     `opened` applies nsss's own. This can go once Image.open takes a limit for one call.
@@ -128,7 +128,7 @@ def _without_pillows_limit() -> Iterator[None]:
 
 
 def _header(file: BinaryIO, formats: list[str]) -> Image.Image:
-    with _without_pillows_limit():
+    with without_pillows_limit():
         return Image.open(file, formats=formats)
 
 
@@ -171,7 +171,7 @@ def decoded(image: Image.Image, turn: Turn | None) -> Image.Image:
     unasked = _turn_on_load(image)
     # Some versions of Pillow check a TIFF's size again here.
     is_checked = image.format == "TIFF" and image.width * image.height > LARGE_PIXELS
-    with _without_pillows_limit() if is_checked else nullcontext():
+    with without_pillows_limit() if is_checked else nullcontext():
         image.load()
     if unasked is not None:
         image = image.transpose(UNDO.get(unasked, unasked))

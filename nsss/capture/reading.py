@@ -77,7 +77,7 @@ def _view(match: Match, name: str, output_name: str) -> View:
         mask_file = PictureFile(match.mask, mask_turn)
     camera = replace(lens.pinhole, rotation=entry.rotation, translation=entry.translation)
     file = PictureFile(match.photo, turn)
-    return View(name, output_name, camera, lens, file, mask_file, entry.role, path_name=match.path_name)
+    return View(name, output_name, camera, lens, file, mask_file, entry.role)
 
 
 def _turn_to_fit(path: Path, size: Size, wanted: Size, owner: str, photo: Path) -> Turn | None:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
@@ -28,6 +30,9 @@ class PictureFile:
     path: Path
     turn: Turn | None = None  # what brings its pixels into the camera's orientation
 
+    def open(self) -> BinaryIO:
+        return self.path.open("rb")
+
     def colour(self) -> Image.Image:
         return read_colour(self.path, self.turn)
 
@@ -48,6 +53,10 @@ class PictureArray:
     @property
     def path(self) -> Path:
         raise FileNotFoundError("a view that was made of an array has no file")
+
+    def open(self) -> BinaryIO:
+        """Bytes that stand for the picture, as a file's do."""
+        return BytesIO(self.array.tobytes())
 
     def colour(self) -> Image.Image:
         height, width, channels = self.array.shape
@@ -70,8 +79,6 @@ class View:
     mask_file: PictureFile | PictureArray | None = None
     role: Role = "train"  # what the capture's files say; Capture.train and Capture.test have the last word
     gain: tuple[float, ...] | None = None  # each channel's exposure as a run found it, which photo() undoes
-    # The path that `name` conceals, for a photo outside the photo folder. Runs of 0.2.0 know the view by it.
-    path_name: str = field(default="", repr=False)
 
     @classmethod
     def of(cls, name: str, camera: Camera, pixels: np.ndarray, mask: np.ndarray | None = None) -> "View":

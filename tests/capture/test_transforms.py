@@ -143,7 +143,6 @@ def test_no_folder_outside_the_capture_is_in_a_name(tmp_path, start, files, name
     listed = [start.format(root=tmp_path) + file for file in files]
     capture = read_capture(scenes.write_json(tmp_path / "poses/transforms.json", listed, **lens_keys()))
     assert names_of(capture.views) == [view.output_name for view in capture.views] == names
-    assert [view.path_name for view in capture.views] == [f"../home/zoe/{file}" for file in files]
     assert names_of(capture.test) == names[:1]
     assert capture.holds(tmp_path / "home/zoe" / files[0]) and not capture.holds(tmp_path / "home/runs/a")
     (tmp_path / "home/zoe" / files[0]).unlink()
