@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from io import BytesIO
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
@@ -30,7 +29,7 @@ class PictureFile:
     path: Path
     turn: Turn | None = None  # what brings its pixels into the camera's orientation
 
-    def open(self) -> BinaryIO:
+    def open(self) -> BufferedIOBase:
         return self.path.open("rb")
 
     def colour(self) -> Image.Image:
@@ -54,7 +53,7 @@ class PictureArray:
     def path(self) -> Path:
         raise FileNotFoundError("a view that was made of an array has no file")
 
-    def open(self) -> BinaryIO:
+    def open(self) -> BufferedIOBase:
         """Bytes that stand for the picture, as a file's do."""
         return BytesIO(self.array.tobytes())
 
