@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from io import BufferedIOBase, BytesIO
+from io import BufferedReader, BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +29,7 @@ class PictureFile:
     path: Path
     turn: Turn | None = None  # what brings its pixels into the camera's orientation
 
-    def open(self) -> BufferedIOBase:
+    def open(self) -> BufferedReader:
         return self.path.open("rb")
 
     def colour(self) -> Image.Image:
@@ -53,9 +53,9 @@ class PictureArray:
     def path(self) -> Path:
         raise FileNotFoundError("a view that was made of an array has no file")
 
-    def open(self) -> BufferedIOBase:
+    def open(self) -> BufferedReader:
         """Bytes that stand for the picture, as a file's do."""
-        return BytesIO(self.array.tobytes())
+        return BufferedReader(BytesIO(self.array.tobytes()))
 
     def colour(self) -> Image.Image:
         height, width, channels = self.array.shape
