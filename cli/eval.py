@@ -1,15 +1,22 @@
 """`nsss eval`: how close a model's renders are to the photos."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from .views import capture_of, view_options, views_of
+from .comparing import Entry, compared, tables, views_in_words
+from .views import Opened, open_model, view_options, views_of
+
+if TYPE_CHECKING:
+    from nsss.capture import View
+    from nsss.files.spz import SpzAxes
 
 
 @click.command("eval")
+@click.argument("models", metavar="MODEL...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @view_options
 @click.option("--lpips", is_flag=True, help="Add LPIPS-VGG. Its weights, 553 MB, are fetched on first use.")
 @click.option(
@@ -25,31 +32,65 @@ from .views import capture_of, view_options, views_of
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with each view's scores.")
 def command(
-    model: Path,
+    models: tuple[Path, ...],
     data: Path | None,
     split: str | None,
     max_size: int | None,
     device: str,
+    spz_axes: "SpzAxes | None",
     as_json: bool,
     **lpips: Any,
 ) -> None:
     """Score a model against photos: PSNR, SSIM and LPIPS.
 
-    MODEL is a run folder or a model file.
+    MODEL is a run folder or a model file. Several are compared in a table.
     """
     from nsss.evaluate.scores import score
-    from nsss.model import load
+    from nsss.files.finding import find_model
 
-    mixture = load(model)
-    split, views = views_of(capture_of(model, data, max_size), split)
-    report = score(mixture, views, device, **lpips).as_json(split=split)
-    click.echo(report if as_json else summary(json.loads(report)))
+    entries = []
+    for path in models:
+        find_model(path)  # a slip in the last name shows before the first is scored
+    for path in models:
+        opened = open_model(
+            path, data, max_size, device, spz_axes, needs_capture=True, needs_split=split != "all"
+        )
+        assert opened.capture
+        chosen, views = views_of(opened.capture, split)
+        facts = {"split": chosen, "split_assumed": opened.capture.assumed and chosen != "all"}
+        facts |= {"other_scene": True} if opened.other_scene else {}
+        report = json.loads(score(opened.model, views, device, **lpips).as_json(**facts))
+        if len(models) == 1:
+            click.echo(json.dumps(report, indent=2) if as_json else summary(report))
+            return
+        entries.append(_entry(path, opened, views, report))
+    comparison = compared(entries)
+    click.echo(json.dumps(comparison, indent=2) if as_json else tables(comparison))
+
+
+def _entry(path: Path, opened: Opened, views: list["View"], report: dict[str, Any]) -> Entry:
+    import hashlib
+
+    from nsss.evaluate.scores import scorable
+    from nsss.runs.opening import metrics_of, run_of
+
+    run, background = run_of(path), tuple(opened.model.settings.background)
+    metrics = metrics_of(path)
+    recorded = {
+        key: metrics[key] if isinstance(metrics.get(key), kind) else None
+        for key, kind in (("nsss_version", str), ("train_seconds", float))
+    }
+    # By their pixels, before any run's exposure is undone: names and places say nothing of what was scored.
+    pictures = frozenset(
+        (report["split"], hashlib.sha256(photo.texels.data).digest(), photo.has_alpha and background)
+        for _, photo in scorable([replace(view, gain=None) for view in views])
+    )
+    return Entry({"model": str(path)} | report | recorded, run.config.given() if run else {}, pictures)
 
 
 def summary(report: dict[str, Any]) -> str:
     """One line from what `eval --json` prints, or from a run's metrics.json."""
-    kind = {"test": "held-out ", "train": "training ", "all": ""}[report["split"]]
     scores = f"PSNR {report['psnr']:.2f} dB, SSIM {report['ssim']:.4f}"
     if "lpips" in report:
         scores += f", LPIPS {report['lpips']:.4f} (VGG, input in {report['lpips_range']})"
-    return f"{scores} on {len(report['views']):,} {kind}views, with {report['components']:,} components"
+    return f"{scores} on {views_in_words(report)}, with {report['components']:,} components"

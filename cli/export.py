@@ -11,10 +11,11 @@ from nsss.errors import NsssError
 from nsss.files.atomic import obstacle_to_writing
 
 from .console import tell
-from .views import capture_if_any
+from .views import SPZ_AXES, open_model
 
 if TYPE_CHECKING:
     from nsss.export.outcome import Quality
+    from nsss.files.spz import SpzAxes
     from nsss.runs.fit import Progress
 
 
@@ -40,6 +41,12 @@ def _numbers(_context: click.Context, _option: click.Parameter, text: str | None
     type=click.Choice(["3dgs", "spz", "splat", "sss", "nsss"]),
     help="Default: by FILE's ending, where .ply is 3dgs. sss is the layout of the paper's authors.",
 )
+@click.option(
+    "--spz-axes",
+    type=SPZ_AXES,
+    help="Of a .spz MODEL, or else of FILE: rub, the format's own and the default, or rdf, a PLY's.",
+)
+@click.option("--output-spz-axes", type=SPZ_AXES, help="Of FILE, for when MODEL is a .spz too.")
 @click.option("--sh-degree", type=click.IntRange(0, 3), help="The highest degree of harmonics to keep.")
 @click.option("--upright", is_flag=True, help="Stand the scene upright, with its centre at the origin.")
 @click.option(
@@ -68,7 +75,14 @@ def _numbers(_context: click.Context, _option: click.Parameter, text: str | None
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
 @click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
 def command(
-    model: Path, output: Path, data: Path | None, max_size: int | None, overwrite: bool, **options: Any
+    model: Path,
+    output: Path,
+    data: Path | None,
+    max_size: int | None,
+    overwrite: bool,
+    spz_axes: "SpzAxes | None",
+    output_spz_axes: "SpzAxes | None",
+    **options: Any,
 ) -> None:
     """Write a model for other programs, and say what was lost.
 
@@ -76,13 +90,19 @@ def command(
     converted and briefly fitted: to its training photos or, without them, to its own renders.
     """
     from nsss.export.exporting import export_model, format_of
-    from nsss.files.model_file import find_model
-    from nsss.model import load
+    from nsss.files.finding import find_model
 
-    _check_output(output, find_model(model), format_of(output, options["format"]), overwrite)
-    mixture, capture = load(model), capture_if_any(model, data, max_size)
+    source, format = find_model(model), format_of(output, options["format"])
+    _check_output(output, source, overwrite)
+    if format == "spz" and source.suffix.lower() != ".spz":
+        spz_axes, output_spz_axes = None, output_spz_axes or spz_axes
+    if output_spz_axes and format != "spz":
+        raise NsssError(f"{output} is no .spz file, so --output-spz-axes does nothing. Leave it out.")
+    # The export checks the scene itself, if it uses the photos.
+    opened = open_model(model, data, max_size, options["device"], spz_axes, checks_scene=False)
     with _progress() as on_step:
-        exported = export_model(mixture, output, capture, on_step=on_step, **options)
+        options |= {"spz_axes": output_spz_axes or "rub", "on_step": on_step, "overwrite": overwrite}
+        exported = export_model(opened.model, output, opened.capture, **options)
     for note in exported.notes:
         tell(note)
     click.echo(f"Wrote {exported.components:,} components to {output}")
@@ -90,7 +110,7 @@ def command(
         click.echo(_in_words(exported.quality))
 
 
-def _check_output(output: Path, source: Path, format: str, overwrite: bool) -> None:
+def _check_output(output: Path, source: Path, overwrite: bool) -> None:
     target = output.resolve()
     if target.is_dir():
         raise NsssError(f"{output} is a folder. Give -o the name of a file.")
@@ -98,19 +118,8 @@ def _check_output(output: Path, source: Path, format: str, overwrite: bool) -> N
         raise NsssError(f"{obstacle} is not a folder that you can write to. Give -o another place.")
     if target.exists() and target.samefile(source):
         raise NsssError(f"{output} is the model being exported, and would be lost. Give -o another name.")
-    # A Gaussian file may be another trainer's work, and nothing in it says that it is not.
-    if target.exists() and not overwrite and not (format == "sss" and _has_the_authors_layout(output)):
-        finding = "exists, and is no earlier export" if format == "sss" else "exists"
-        raise NsssError(f"{output} {finding}. Give -o another name, or replace it with --overwrite.")
-
-
-def _has_the_authors_layout(path: Path) -> bool:
-    from nsss.files.model_file import read_model_file
-
-    try:
-        return read_model_file(path).layout == "sss"
-    except NsssError:
-        return False
+    if (target.exists() or output.is_symlink()) and not overwrite:
+        raise NsssError(f"{output} exists. Give -o another name, or replace it with --overwrite.")
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import click
 from nsss.errors import NsssError
 
 from .shots import Move, move_options, shot_of
-from .views import capture_if_any, capture_of, view_options, views_of
+from .views import open_model, view_options, views_of, warn_if_assumed
 
 if TYPE_CHECKING:
     import numpy as np
@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from nsss.camera import Camera
     from nsss.capture import Capture
     from nsss.channels import Channel
+    from nsss.files.spz import SpzAxes
     from nsss.model import Mixture
 
 OTHER_FILES = [".png", ".jpg", ".jpeg", ".gif", ".webp", ".mov", ".m4v", ".webm", ".mkv", ".avi"]
 
 
 @click.command("render")
+@click.argument("model", type=click.Path(path_type=Path))
 @view_options
 @click.option(
     "-o",
@@ -46,6 +48,7 @@ def command(
     split: str | None,
     max_size: int | None,
     device: str,
+    spz_axes: "SpzAxes | None",
     output: Path,
     channel: "Channel",
     **options: Any,
@@ -61,21 +64,26 @@ def command(
     _check_output(output, is_video=is_video)
 
     from nsss.evaluate.pictures import frame_path, save_frames, save_pictures, save_video
-    from nsss.model import load
 
-    mixture = load(model)
+    of_photos = not (is_video or move.asked)
+    needs = {
+        "needs_capture": of_photos or move.tour,
+        "needs_split": split != "all" and (of_photos or bool(split)),
+    }
+    opened = open_model(model, data, max_size, device, spz_axes, **needs)
+    mixture, capture = opened.model, opened.capture
     if not len(mixture):
         raise NsssError(f"{model} has no components, so there is nothing to draw. Give a trained model.")
-    if not (is_video or move.asked):
-        own = capture_of(model, data, max_size)
-        _, views = views_of(own, split)
+    if capture and needs["needs_split"]:
+        warn_if_assumed(model, capture)
+    if capture and of_photos:
+        _, views = views_of(capture, split)
         paths = [output / view.output_name for view in views]
-        _check_pictures(paths, own)
+        _check_pictures(paths, capture)
         save_pictures(_painted(mixture, channel, device, [view.camera for view in views]), paths)
         click.echo(f"Wrote {len(views):,} pictures to {output}")
         return
 
-    capture = capture_of(model, data, max_size) if move.tour else capture_if_any(model, data, max_size)
     shot = shot_of(move, mixture, capture, split)
     cameras = shot.frames(max_size)
     pictures = _painted(mixture, channel, device, cameras)

@@ -11,9 +11,10 @@ from nsss.errors import NsssError
 from nsss.extras import require
 
 from .console import tell
-from .views import capture_if_any
+from .views import open_model, spz_axes_option
 
 if TYPE_CHECKING:
+    from nsss.files.spz import SpzAxes
     from nsss.runs.fit import Progress
     from nsss.runs.plan import Plan
 
@@ -38,14 +39,15 @@ def address_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def live_view(plan: "Plan", host: str, port: int | None) -> Iterator[Callable[["Progress"], None]]:
     """Yields the trainer's `on_step`."""
     require("viewer", "--view")
+    from nsss.evaluate.split import with_split
     from nsss.viewer.live import LiveView
     from nsss.viewer.server import listen, serving, url_of
-    from nsss.viewer.stage import Stage
     from nsss.viewer.viewer import Viewer
+    from nsss.viewer.world import BrowserWorld
 
-    stage = Stage.of_capture(plan.capture)
+    world = BrowserWorld.of_capture(with_split(plan.capture, plan.provenance))
     with listen(host, port) as listener, serving(listener) as server:
-        watch = LiveView(server, Viewer(server, stage, plan.config.device, plan.capture.folder.name))
+        watch = LiveView(server, Viewer(server, world, plan.config.device, plan.capture.folder.name))
         tell(f"Viewer   {url_of(listener)}")
         yield watch
 
@@ -54,28 +56,32 @@ def live_view(plan: "Plan", host: str, port: int | None) -> Iterator[Callable[["
 @click.argument("model", type=click.Path(path_type=Path))
 @click.option("--data", type=click.Path(path_type=Path), help="The capture. Default: the run's own, if any.")
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
+@spz_axes_option
 @address_options
-def command(model: Path, data: Path | None, device: str, host: str, port: int | None) -> None:
+def command(
+    model: Path, data: Path | None, device: str, spz_axes: "SpzAxes | None", host: str, port: int | None
+) -> None:
     """Look at a model in the browser.
 
     MODEL is a run folder or a model file, from nsss or a Gaussian trainer. Ctrl-C ends it.
     """
     require("viewer", "nsss view")
     from nsss.devices import choose_device
-    from nsss.model import load
     from nsss.viewer.server import listen, serving, url_of
-    from nsss.viewer.stage import Stage
     from nsss.viewer.viewer import Viewer
+    from nsss.viewer.world import BrowserWorld
 
     device = choose_device(device)
     with listen(host, port) as listener:
-        mixture = load(model)
+        opened = open_model(model, data, None, device, spz_axes)
+        mixture, capture = opened.model, opened.capture
         if not len(mixture):
             raise NsssError(f"{model} has no components, so there is nothing to show. Give another model.")
-        capture = capture_if_any(model, data, None)
-        stage = Stage.of_capture(capture) if capture else Stage.of_model(mixture)
+        world = BrowserWorld.of_capture(capture) if capture else BrowserWorld.of_model(mixture)
         with serving(listener) as server, suppress(KeyboardInterrupt):
-            viewer = Viewer(server, stage, device, model.resolve().name)
+            viewer = Viewer(server, world, device, model.resolve().name)
+            if opened.other_scene:
+                server.gui.add_markdown("**The model does not resemble these photos.**", order=-1)
             viewer.show(mixture)
             click.echo(f"Open {url_of(listener)} to see {len(mixture):,} components. Ctrl-C ends it.")
             viewer.warm_up()

@@ -1,6 +1,7 @@
 """Score a model on views: 8-bit renders, one score per picture, then the mean."""
 
 import json
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -18,6 +19,7 @@ from nsss.errors import NsssError
 from nsss.evaluate.lpips import INPUT_RANGES, MIN_SIDE, Lpips
 from nsss.evaluate.lpips_weights import load_weights
 from nsss.evaluate.metrics import psnr, ssim
+from nsss.evaluate.split import trained_among
 from nsss.model import Mixture
 from nsss.parameters import Array, Colour
 from nsss.photo import Photo
@@ -76,6 +78,7 @@ def score(
     `lpips` adds LPIPS-VGG, as does either of its options: the "paper" range feeds it [0, 1] in place of
     [−1, 1], and `lpips_weights` names a folder to read in place of the user's cache.
     """
+    _warn_of_training_photos(model, views)
     if not (lpips or lpips_range or lpips_weights):
         return score_photos(model, scorable(views), device)
     if (input_range := INPUT_RANGES.get(lpips_range or "standard")) is None:
@@ -114,6 +117,14 @@ def scorable(views: Sequence[View]) -> Iterator[tuple[View, Photo]]:
     for start in range(0, len(views), PHOTOS_AT_ONCE):
         batch = views[start : start + PHOTOS_AT_ONCE]
         yield from (pair for pair in zip(batch, load_photos(batch), strict=True) if pair[1].counted_pixels)
+
+
+def _warn_of_training_photos(model: Mixture, views: Sequence[View]) -> None:
+    """Unless they are all there, which is plainly meant."""
+    if model.provenance and 0 < (count := trained_among(model, views)) < model.provenance.photos:
+        logging.getLogger(__name__).warning(
+            "The model was trained on %d of these %d photos, so this is no held-out score.", count, len(views)
+        )
 
 
 def _check_sizes(views: Sequence[View]) -> None:

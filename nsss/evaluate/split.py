@@ -1,18 +1,45 @@
 """Which of a capture's views a model was trained on, and which are truly held out."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from nsss.capture import Capture, View
+from nsss.capture.listing import Role
 from nsss.files.provenance import MOST_HELD_OUT_MARKS, Provenance, bloom_filter
 from nsss.model import Mixture
 
 Standing: TypeAlias = Literal["held out", "trained", "new"]
 SAMPLED_BYTES = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class SplitCapture(Capture):
+    """A capture whose `train` and `test` are one model's own, and follow from no rule."""
+
+    assumed: bool = False  # as in Split
+
+    @classmethod
+    def of(
+        cls, capture: Capture, train: list[View], test: list[View], assumed: bool = False
+    ) -> "SplitCapture":
+        roles: dict[View, Role] = dict.fromkeys(train, "train")
+        roles.update(dict.fromkeys(test, "test"))
+        views = [replace(view, role=roles.get(view, "spare")) for view in capture.views]
+        given = {field.name: getattr(capture, field.name) for field in fields(Capture)}
+        return replace(cls(**given, assumed=assumed), views=views)
+
+    @property
+    def train(self) -> list[View]:
+        return [view for view in self.views if view.role == "train"]
+
+    @property
+    def test(self) -> list[View]:
+        return [view for view in self.views if view.role == "test"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +60,8 @@ class Marks(NamedTuple):
 def provenance_of(capture: Capture, steps: int, init: Mixture | None = None) -> Provenance:
     """The `Mixture.provenance` for a run of so many steps on `capture.train`, started from `init`."""
     earlier = init.provenance if init is not None else None
-    trained, held_out = list(map(marks_of, capture.train)), []
+    trained = list(map(marks_of, capture.train))
+    held_out: list[Marks] = []
     for marks in map(marks_of, capture.test):
         (trained if earlier and _standing(marks, earlier) == "trained" else held_out).append(marks)
     seen = {mark for marks in trained for mark in marks}
@@ -54,7 +82,11 @@ def split_of(model: Mixture, capture: Capture) -> Split:
 
     Photos that were added later are test views only where the capture has none of those that were held out.
     """
-    if (provenance := model.provenance) is None:
+    return _split(capture, model.provenance)
+
+
+def _split(capture: Capture, provenance: Provenance | None) -> Split:
+    if provenance is None:
         return Split(capture.train, capture.test, assumed=True)
     marks = {view: marks_of(view) for view in capture.views}
     standings = {view: _standing(marks[view], provenance) for view in capture.views}
@@ -72,6 +104,20 @@ def split_of(model: Mixture, capture: Capture) -> Split:
     by_name_alone = any(_standing_by(marks[view][:2], provenance) == "new" for view in test)
     assumed = provenance.unknown_start or (by_name_alone and 2 * known < provenance.photos)
     return Split(train, [view for view in capture.views if view in test], assumed)
+
+
+def with_split(capture: Capture, provenance: Provenance | None) -> SplitCapture:
+    """The capture, split as a model of this provenance has it."""
+    if isinstance(capture, SplitCapture):
+        return capture
+    split = _split(capture, provenance)
+    return SplitCapture.of(capture, split.train, split.test, split.assumed)
+
+
+def trained_among(model: Mixture, views: Sequence[View]) -> int:
+    """How many of the views the model is known to have been trained on."""
+    known = model.provenance
+    return sum(_standing(marks_of(view), known) == "trained" for view in views) if known else 0
 
 
 def marks_of(view: View) -> Marks:

@@ -11,14 +11,16 @@ import numpy as np
 from nsss.capture import Capture
 from nsss.devices import choose_device
 from nsss.errors import NsssError
+from nsss.evaluate.likeness import likeness
+from nsss.evaluate.split import with_split
 from nsss.export import fitting
-from nsss.export.crop import Box
+from nsss.export.crop import CropBox
 from nsss.export.nearest import nearest_gaussians
 from nsss.export.outcome import Quality
-from nsss.export.placing import Placement
+from nsss.export.placing import RigidMotion
 from nsss.export.reference import Reference
 from nsss.export.rules import can_hold, rules_of, with_degree
-from nsss.export.targets import mean_psnrs, photographed, resembles
+from nsss.export.targets import mean_psnrs
 from nsss.export.unseen import seen
 from nsss.files.comments import as_text
 from nsss.files.layouts import Format
@@ -28,7 +30,7 @@ from nsss.model import Mixture, load
 from nsss.parameters import MAX_LOG_NU
 from nsss.runs.fit import Progress
 
-CHECKED_PHOTOS = 3
+LIKENESS_TO_FIT = 0.6  # below it, the photos would pull the model towards what it does not show
 
 
 class Conversion:
@@ -36,25 +38,26 @@ class Conversion:
 
     def __init__(self, model: Mixture, capture: Capture | None, device: str, notes: list[str]) -> None:
         self.device, self.notes = choose_device(device), notes
-        if capture and not resembles(model, photographed(capture.train, CHECKED_PHOTOS), self.device):
+        own = with_split(capture, model.provenance) if capture else None
+        if own and likeness(model, own.train, self.device) < LIKENESS_TO_FIT:
             logging.getLogger(__name__).warning(
-                "The model does not look like the photos of %s, so they are not used.", capture.root
+                "The model does not look like the photos of %s, so they are not used.", own.root
             )
-            capture = None
-        train, test = (capture.train, capture.test) if capture else ([], [])
-        self.reference = Reference(model, train, test, None, self.device)
+            own = None
+        train, test, assumed = (own.train, own.test, own.assumed) if own else ([], [], False)
+        self.reference = Reference(model, train, test, None, self.device, assumed)
         self.result = model
 
     def stand_upright(self) -> None:
         reference, model = self.reference, self.result
         cameras = [view.camera for view in reference.train] or model.cameras
         framing = model.framing(cameras)
-        placement = Placement.upright(framing, cameras)
+        motion = RigidMotion.upright(framing, cameras)
         train, test = (
-            [replace(view, camera=placement.camera(view.camera)) for view in views]
+            [replace(view, camera=motion.camera(view.camera)) for view in views]
             for views in (reference.train, reference.test)
         )
-        self.result = placement.model(model)
+        self.result = motion.model(model)
         self.reference = replace(reference, model=self.result, train=train, test=test)
         centre = framing.centre.round(6 - round(math.log10(framing.radius)))
         self.notes.append(
@@ -63,7 +66,7 @@ class Conversion:
             + ("." if cameras or model.up is not None else ", which without the capture is a guess.")
         )
 
-    def crop(self, box: Box) -> None:
+    def crop(self, box: CropBox) -> None:
         count, self.result = len(self.result), box.cropped(self.result)
         self.reference = replace(self.reference, model=self.result, box=box)
         self.notes.append(f"{count - len(self.result):,} components lie outside the box, and are left out.")

@@ -10,12 +10,12 @@ from nsss.model import Mixture
 
 
 @dataclass(frozen=True, eq=False)
-class Box:
+class CropBox:
     low: np.ndarray
     high: np.ndarray
 
     @classmethod
-    def of(cls, corners: Sequence[float]) -> "Box":
+    def of(cls, corners: Sequence[float]) -> "CropBox":
         """From x, y, z of one corner and then of the opposite one."""
         if np.size(corners) != 6 or np.isnan(corners).any():
             raise NsssError(

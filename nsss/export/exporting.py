@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nsss.errors import NsssError
-from nsss.export.crop import Box
+from nsss.export.crop import CropBox
 from nsss.export.outcome import Exported
 from nsss.export.rules import SIGNED_FORMATS, can_hold, with_degree
 from nsss.files.layouts import Format
@@ -45,6 +45,7 @@ def export_model(
     drop_unseen: bool = False,
     steps: int | None = None,
     score: bool = True,
+    overwrite: bool = True,
     device: str = "auto",
     on_step: "Callable[[Progress], object] | None" = None,
 ) -> Exported:
@@ -60,7 +61,7 @@ def export_model(
     _check(model, format, sh_degree, steps)
     if capture and capture.holds(path):
         raise NsssError(f"{path} lies inside the capture, which nsss leaves alone. Give -o another place.")
-    box = None if crop is None else Box.of(crop)
+    box = None if crop is None else CropBox.of(crop)
     degree = min(
         model.sh_degree, 0 if format == "splat" else MAX_SH_DEGREE if sh_degree is None else sh_degree
     )
@@ -79,6 +80,8 @@ def export_model(
     def finish(result: Mixture, conversion: "Conversion | None") -> Exported:
         path.parent.mkdir(parents=True, exist_ok=True)
         result = with_degree(result, degree)
+        if not overwrite and path.exists():  # it may have appeared during the fit
+            raise NsssError(f"{path} exists. Give -o another name, or replace it with --overwrite.")
         saved = result.write(path, format, spz_axes)
         try:
             quality = (conversion or begin()).quality(path, saved, spz_axes) if score else None

@@ -9,7 +9,7 @@ from nsss.files.layouts import Format
 class Quality:
     """Mean PSNR, in dB."""
 
-    against: str  # "held-out photos", "training photos" or "the model's own renders"
+    against: str  # "held-out photos", "training photos" or "the model's own renders", with any caveat
     before: float | None  # of the model, unless it is itself the reference
     after: float  # of the file
 

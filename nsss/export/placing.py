@@ -19,14 +19,14 @@ def harmonics_at(directions: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Placement:
+class RigidMotion:
     """A world point p moves to rotation @ (p − centre)."""
 
     rotation: np.ndarray
     centre: np.ndarray
 
     @classmethod
-    def upright(cls, framing: Framing, cameras: Sequence[Camera] = ()) -> "Placement":
+    def upright(cls, framing: Framing, cameras: Sequence[Camera] = ()) -> "RigidMotion":
         """Up goes along −y, as in a PLY file. The photographed side, if known, faces −z, where viewers start.
 
         The .spz writer turns those to +y and +z.

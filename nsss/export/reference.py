@@ -9,7 +9,7 @@ import numpy as np
 from nsss.camera import Camera
 from nsss.capture import View
 from nsss.export.cameras import likely_cameras
-from nsss.export.crop import Box
+from nsss.export.crop import CropBox
 from nsss.export.targets import Target, photographed, rendered
 from nsss.model import Mixture
 from nsss.train.normalising import thinned
@@ -25,8 +25,9 @@ class Reference:
     model: Mixture
     train: Sequence[View]  # empty without a capture
     test: Sequence[View]
-    box: Box | None  # that the model was cropped to
+    box: CropBox | None  # that the model was cropped to
     device: str
+    split_assumed: bool
 
     @property
     def has_photos(self) -> bool:
@@ -58,10 +59,11 @@ class Reference:
 
     def to_score(self) -> tuple[str, Iterator[Target]]:
         """What the pictures are, and the pictures."""
+        note = " (the split is assumed)" * self.split_assumed
         if self.has_photos and self.test:
-            return "held-out photos", photographed(self.test)
+            return f"held-out photos{note}", photographed(self.test)
         if self.has_photos:
-            return "training photos", photographed(self.train, SCORED_TRAINING_PHOTOS)
+            return f"training photos{note}", photographed(self.train, SCORED_TRAINING_PHOTOS)
         cameras = self._facing(self.test) or likely_cameras(self.model, SCORED_RENDERS, seed=1)
         return "the model's own renders", rendered(
             self.drawn(self.model), thinned(cameras, SCORED_RENDERS), self.device

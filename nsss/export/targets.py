@@ -5,8 +5,6 @@ from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
-
 from nsss.camera import Camera
 from nsss.capture import View
 from nsss.channels import to_8_bit
@@ -47,14 +45,3 @@ def mean_psnrs(models: Sequence[Mixture], targets: Iterable[Target], device: str
         for camera, photo in targets
     ]
     return [fmean(column) for column in zip(*rows, strict=True)]
-
-
-def resembles(model: Mixture, targets: Iterable[Target], device: str) -> bool:
-    """Whether a model's pictures rise and fall with the photos. Another scene's, or a moved one's, do not."""
-    renderer, likenesses = Renderer(model, device), []
-    for camera, photo in targets:
-        pictures = to_8_bit(renderer(camera)), photo.over(model.settings.background)
-        ours, theirs = (picture[photo.mask].sum(axis=1, dtype=np.float64) for picture in pictures)
-        if theirs.std():
-            likenesses.append(np.corrcoef(ours, theirs)[0, 1] if ours.std() else 0.0)
-    return bool(likenesses and np.median(likenesses) > 0.6)

@@ -1,20 +1,28 @@
 """A few of a model's training cameras, as header comments. They say which way is up, and where to stand."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from nsss.camera import Camera
 from nsss.limits import MAX_COORDINATE, MAX_PHOTO_SIDE
 
+Posed = TypeVar("Posed")  # a camera, or a view
+
 START = ["nsss", "camera"]
 MOST_CAMERAS = 32  # enough to show a ring, and the header stays within the 10 kB that some viewers read
 
 
+def kept_cameras(cameras: Sequence[Posed]) -> list[Posed]:
+    """Those that a file keeps. A model without provenance gives away its split by this choice."""
+    count = min(len(cameras), MOST_CAMERAS)
+    return [cameras[index * len(cameras) // count] for index in range(count)]
+
+
 def camera_comments(cameras: Sequence[Camera], origin: np.ndarray) -> list[str]:
     """Raises ValueError for a camera that could not be read back."""
-    count = min(len(cameras), MOST_CAMERAS)
-    comments = [_comment(cameras[index * len(cameras) // count], origin) for index in range(count)]
+    comments = [_comment(camera, origin) for camera in kept_cameras(cameras)]
     cameras_in(comments, origin)
     return comments
 

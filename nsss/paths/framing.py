@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from nsss.camera import Camera
 from nsss.paths.surface import surface_normal
 
-Items = TypeVar("Items", Sequence[Camera], np.ndarray)
+Items = TypeVar("Items", bound=Sequence[Any] | np.ndarray)
 
 PLY_UP = (0.0, -1.0, 0.0)
-TILTED_UP = (0.0, -0.9, -0.436)  # in the frame of a first photo that looks down a little, as most do
+TILTED_UP = (0.0, -0.9, -0.436)  # in the axes of a first photo that looks down a little, as most do
 SAMPLED_CAMERAS, SAMPLED_POINTS = 200, 10_000
 ROLL = 0.1  # radians: a hand-held camera is level to about this
 ELEVATION = 0.35  # radians, about: a subject looks best from a little above
@@ -114,7 +114,7 @@ def looks_down(forwards: np.ndarray, up: np.ndarray) -> bool:
 
 
 def sampled(items: Items, most: int = SAMPLED_POINTS) -> Items:
-    return items[:: len(items) // most + 1]
+    return cast(Items, items[:: len(items) // most + 1])
 
 
 def middle_of(points: np.ndarray) -> np.ndarray:

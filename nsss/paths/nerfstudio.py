@@ -1,4 +1,4 @@
-"""nerfstudio's camera paths, and the way back from the frame that its viewer saves them in."""
+"""nerfstudio's camera paths, and the way back from the coordinates that its viewer saves them in."""
 
 import json
 import logging
@@ -25,7 +25,7 @@ OLD_APPLIED_TRANSFORM = [[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, -1, 0]]  # from befo
 @dataclass(frozen=True)
 class CameraPath:
     shot: Shot
-    from_viewer: bool  # and so in nerfstudio's normalised frame
+    from_viewer: bool  # and so in nerfstudio's normalised coordinates
 
 
 def read_path(file: Path) -> CameraPath:
@@ -88,7 +88,7 @@ def denormalised(shot: Shot, dataparser_transforms: Path, transforms_json: Path 
 
 
 def fits_capture(shot: Shot, cameras: Sequence[Camera], framing: Framing) -> bool:
-    """Whether a shot stands upright among the capture's cameras, as one in another frame hardly would."""
+    """Whether a shot stands upright among the capture's cameras, as one in other coordinates hardly would."""
     positions, rotations = poses_of(sampled(shot.cameras, 50))
     distances = np.linalg.norm(positions[:, None] - poses_of(cameras)[0], axis=2).min(axis=1)
     level = np.abs(rotations[:, 0] @ framing.up).mean() < 0.1 and (rotations[:, 1] @ framing.up).mean() < 0.1

@@ -13,7 +13,7 @@ import viser
 
 from nsss.capture import View
 from nsss.channels import STOPS, Channel
-from nsss.viewer.stage import Eye, Pose, Stage, beside
+from nsss.viewer.world import BrowserWorld, Eye, Pose, beside
 
 CHANNELS: dict[str, Channel] = {
     "Colour": "rgb",
@@ -35,7 +35,7 @@ STEPS = {"Previous": -1, "Go to": 0, "Next": 1}
 STILL_THERE = 2e-3  # in the browser's units
 
 
-class Comparison(NamedTuple):
+class PhotoOverlay(NamedTuple):
     view: View
     share: float  # of the width, that the photo takes
     difference: bool
@@ -45,7 +45,7 @@ class Wish(NamedTuple):
     eye: Eye
     channel: Channel
     scoops: bool
-    comparison: Comparison | None  # while the camera stands at a photo
+    overlay: PhotoOverlay | None  # while the camera stands at a photo
 
 
 def sendable(text: str) -> str:
@@ -54,8 +54,10 @@ def sendable(text: str) -> str:
 
 
 class Tab:
-    def __init__(self, client: viser.ClientHandle, stage: Stage, on_change: Callable[[], None]) -> None:
-        self.client, self._stage, self._on_change = client, stage, on_change
+    def __init__(
+        self, client: viser.ClientHandle, world: BrowserWorld, on_change: Callable[[], None]
+    ) -> None:
+        self.client, self._world, self._on_change = client, world, on_change
         self.wish: Wish | None = None
         self.moved_at = -np.inf
         self._visit: tuple[View, Pose] | None = None
@@ -64,7 +66,7 @@ class Tab:
         self._channel = gui.add_dropdown("Show", list(CHANNELS))
         self._legend = gui.add_html("")
         self._scoops = gui.add_checkbox("Scoops", True, hint="Turn them off to see what they carve away.")
-        if stage.views:
+        if world.views:
             self._add_photo_controls()
         else:
             self._up = gui.add_dropdown("Up", ["Automatic", *AXES], hint="If the model lies on its side.")
@@ -88,9 +90,10 @@ class Tab:
 
     def _add_photo_controls(self) -> None:
         """Names go only into a drop-down list, which shows text as it is."""
-        gui, stage = self.client.gui, self._stage
-        names = [sendable(view.name) + " (held out)" * (view in stage.held_out) for view in stage.views]
-        home = [view.camera for view in stage.views].index(stage.home)
+        gui, world = self.client.gui, self._world
+        label = " (assumed held out)" if world.split_assumed else " (held out)"
+        names = [sendable(view.name) + label * (view in world.held_out) for view in world.views]
+        home = [view.camera for view in world.views].index(world.home)
         with gui.add_folder("Photos"):
             self._photo = gui.add_dropdown("Photo", names, initial_value=names[home])
             steps = gui.add_button_group("Visit", list(STEPS))
@@ -106,8 +109,8 @@ class Tab:
             await self._go_to_photo(None)
 
     async def _go_to_photo(self, _: Any) -> None:
-        view, camera = self._stage.views[self._photo.options.index(self._photo.value)], self.client.camera
-        pose = self._stage.pose_of(view.camera, max(camera.image_width, 1) / max(camera.image_height, 1))
+        view, camera = self._world.views[self._photo.options.index(self._photo.value)], self.client.camera
+        pose = self._world.pose_of(view.camera, max(camera.image_width, 1) / max(camera.image_height, 1))
         with self.client.atomic():
             camera.position, camera.look_at, camera.fov = pose
         self._visit = view, pose
@@ -115,7 +118,7 @@ class Tab:
 
     async def _stand_up(self, _: Any) -> None:
         """Look from the side at the same point, since the new axis may be the line of sight."""
-        camera, framing = self.client.camera, self._stage.framing
+        camera, framing = self.client.camera, self._world.framing
         up = np.array(AXES.get(self._up.value, framing.up), float)
         target, distance = camera.look_at, np.linalg.norm(camera.position - camera.look_at)
         with self.client.atomic():
@@ -127,16 +130,16 @@ class Tab:
         self._read()
 
     def _read(self) -> None:
-        camera, comparison = self.client.camera, None
+        camera, overlay = self.client.camera, None
         eye = Eye(
             tuple(camera.position), tuple(camera.wxyz), camera.fov, camera.image_width, camera.image_height
         )
         if not eye.is_sound:
             return
         if self._visit and np.allclose(self._visit[1][:2], (camera.position, camera.look_at), 0, STILL_THERE):
-            comparison = Comparison(self._visit[0], self._share.value / 100, self._difference.value)
+            overlay = PhotoOverlay(self._visit[0], self._share.value / 100, self._difference.value)
             eye = eye._replace(position=(), wxyz=(), fov=0.0)  # the photo's own camera takes over
         elif self.wish and eye != self.wish.eye:
             self.moved_at = time.monotonic()
-        self.wish = Wish(eye, CHANNELS[self._channel.value], self._scoops.value, comparison)
+        self.wish = Wish(eye, CHANNELS[self._channel.value], self._scoops.value, overlay)
         self._on_change()

@@ -13,8 +13,8 @@ from nsss.model import Mixture
 from nsss.runs.signals import deferred_signals
 from nsss.viewer import comparison
 from nsss.viewer.pacing import MOST_PIXELS, Pacer, within
-from nsss.viewer.stage import Stage
-from nsss.viewer.tab import Comparison, Tab, Wish, sendable
+from nsss.viewer.tab import PhotoOverlay, Tab, Wish, sendable
+from nsss.viewer.world import BrowserWorld
 
 REST_SECONDS = 0.2  # without a move, after which the camera counts as resting
 MOVING_QUALITY, RESTING_QUALITY = 75, 95  # JPEG's
@@ -35,8 +35,8 @@ class _Screen:
 class Viewer:
     """It has no thread of its own: whoever has the model calls `draw`, again and again."""
 
-    def __init__(self, server: viser.ViserServer, stage: Stage, device: str, title: str) -> None:
-        self._stage, self._device = stage, device
+    def __init__(self, server: viser.ViserServer, world: BrowserWorld, device: str, title: str) -> None:
+        self._world, self._device = world, device
         self._model: Mixture | None = None
         self._painters: dict[tuple[Channel, bool], Painter] = {}
         self._screens: dict[int, _Screen] = {}
@@ -46,11 +46,11 @@ class Viewer:
         server.scene.configure_default_lights(enabled=False)
         server.scene.configure_environment_map(None)
         start = server.initial_camera
-        start.position, start.look_at, start.fov = stage.pose_of(stage.home)
+        start.position, start.look_at, start.fov = world.pose_of(world.home)
 
         @server.on_client_connect
         async def _(client: viser.ClientHandle) -> None:
-            self._screens[client.client_id] = _Screen(Tab(client, stage, self._changed.set))
+            self._screens[client.client_id] = _Screen(Tab(client, world, self._changed.set))
 
         @server.on_client_disconnect
         async def _(client: viser.ClientHandle) -> None:
@@ -65,7 +65,7 @@ class Viewer:
         return any(_is_moving(screen.tab) for screen in list(self._screens.values()))
 
     def show(self, model: Mixture) -> None:
-        self._model = self._stage.fitted(model)
+        self._model = self._world.fitted(model)
         self._painters.clear()
         for screen in list(self._screens.values()):
             screen.finished = False
@@ -76,7 +76,7 @@ class Viewer:
 
     def warm_up(self) -> None:
         """Load the kernels while the user is still opening the page."""
-        self._painter("rgb", True)(self._stage.home.shrunk(32))
+        self._painter("rgb", True)(self._world.home.shrunk(32))
 
     def run(self) -> None:
         """Until Ctrl-C, or another signal to end."""
@@ -95,17 +95,17 @@ class Viewer:
         for screen in list(self._screens.values()):
             wish, moving = screen.tab.wish, _is_moving(screen.tab)
             if wish and (wish != screen.shown or not (screen.finished or moving)):
-                self._send(screen, wish, quick=moving and not wish.comparison)
+                self._send(screen, wish, quick=moving and not wish.overlay)
 
     def _send(self, screen: _Screen, wish: Wish, quick: bool) -> None:
         painter, client = self._painter(wish.channel, wish.scoops), screen.tab.client
         painter.depth_range = screen.depth_range if wish.channel == "depth" else None
         started = time.perf_counter()
-        if wish.comparison:
-            picture = self._compared(painter, wish.comparison, wish, client)
+        if wish.overlay:
+            picture = self._compared(painter, wish.overlay, wish, client)
         else:
             allowed = screen.pacer.pixels if quick else MOST_PIXELS
-            picture = painter(within(self._stage.camera_of(wish.eye), allowed))
+            picture = painter(within(self._world.camera_of(wish.eye), allowed))
         pixels = picture.size // 3
         screen.shown, screen.finished, screen.depth_range = wish, not quick, painter.depth_range
         if client.client_id in self._screens:
@@ -118,7 +118,7 @@ class Viewer:
             screen.pacer.note(pixels, time.perf_counter() - started)
 
     def _compared(
-        self, painter: Painter, asked: Comparison, wish: Wish, client: viser.ClientHandle
+        self, painter: Painter, asked: PhotoOverlay, wish: Wish, client: viser.ClientHandle
     ) -> np.ndarray:
         assert self._model is not None
         size = wish.eye.width, wish.eye.height

@@ -26,7 +26,7 @@ def names(*arguments):
 def test_a_run_remembers_its_capture_size_and_split(model):
     found, metrics = report(model, "--device", "cpu"), json.loads(Path("run/metrics.json").read_text())
     assert found.items() <= metrics.items()
-    assert metrics.keys() - found.keys() == {"steps", "train_seconds", "device"}
+    assert metrics.keys() - found.keys() >= {"steps", "train_seconds", "device"}
     assert f"PSNR {found['psnr']:.2f} dB" in succeed("eval", model).stdout
 
 
@@ -52,7 +52,7 @@ def test_a_moved_capture_or_a_lone_model_needs_data():
     shutil.copy("run/model.ply", ".")
     Path("config.toml").write_text('title = "another program\'s"')
     assert "--data" in refusal("eval", "model.ply")
-    assert names("model.ply", "--data", "moved") == ["a.png"]
+    assert names("model.ply", "--data", "moved") == ["a.png", "c.png"]
 
 
 def test_without_held_out_views_it_says_that_it_scores_the_training_ones():

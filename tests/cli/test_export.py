@@ -9,6 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from nsss.cli.main import main
+from nsss.errors import NsssError
+from nsss.export.exporting import export_model
 from nsss.files.model_file import read_model_file
 from nsss.model import load
 from nsss.sample import write_sample
@@ -70,14 +72,37 @@ def test_a_missing_model_gives_one_message_and_no_file(tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_only_an_earlier_export_is_replaced(run):
-    counting_mixture().save(run / "other.ply")
-    (run / "points.ply").write_text("a user's own file")
-    for name in ("other.ply", "points.ply"):
-        before = (run / name).read_bytes()
-        assert "is no earlier export" in export(run, run / name).stderr
-        assert (run / name).read_bytes() == before
-    assert [export(run, run / "scene.ply").exit_code for _ in range(2)] == [0, 0]
+@pytest.mark.parametrize("layout", ["sss", "nsss"])
+def test_someones_model_is_never_replaced_unasked(run, layout):
+    plain_gaussians().save(run / "theirs.ply", layout)
+    before = (run / "theirs.ply").read_bytes()
+    assert "--overwrite" in export(run, run / "theirs.ply").stderr
+    assert (run / "theirs.ply").read_bytes() == before
+
+
+def test_a_file_that_appears_during_the_fit_is_kept(run):
+    with pytest.raises(NsssError, match="exists"):
+        path = run / "theirs.ply"
+        export_model(
+            plain_gaussians(), path, steps=1, overwrite=False, on_step=lambda _: path.write_text("!")
+        )
+    assert path.read_text() == "!"
+
+
+def test_a_compressed_ply_is_not_promised(run):
+    assert "compressed PLY" in refusal("export", run, "-o", run / "x.compressed.ply")
+
+
+def test_a_spzs_axes_can_be_chosen_on_either_side(run):
+    plain_gaussians().save(run / "a.ply", "3dgs")
+    succeed("export", run / "a.ply", "-o", run / "b.spz", "--spz-axes", "rdf", "--no-score")
+    succeed("export", run / "b.spz", "-o", run / "c.spz", "--spz-axes", "rdf", "--no-score")
+    succeed("export", run / "c.spz", "-o", run / "d.spz", "--output-spz-axes", "rdf", "--no-score")
+    for name, signs in {"b": (1, -1, -1), "c": 1, "d": (1, -1, -1)}.items():
+        np.testing.assert_allclose(
+            load(run / f"{name}.spz").means, plain_gaussians().means * signs, atol=1e-4
+        )
+    assert "no .spz file" in refusal("export", run / "a.ply", "-o", run / "e.ply", "--spz-axes", "rdf")
 
 
 @pytest.fixture(scope="module")

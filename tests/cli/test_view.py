@@ -15,7 +15,7 @@ import nsss
 from nsss import extras
 from nsss.channels import Painter
 from nsss.viewer.server import listen
-from nsss.viewer.stage import Stage
+from nsss.viewer.world import BrowserWorld
 from tests.cli.commands import QUICK, refusal, start, succeed
 from tests.scenes import random_model, subset, tilted_camera
 from tests.train.runs import write_floor
@@ -53,13 +53,16 @@ def test_a_gaussian_file_opens_without_a_capture(tmp_path, name, format):
     MODEL.save(path := tmp_path / name, format)
     model = nsss.load(path)
     with viewing(path) as url, Page(url, SIZE) as page:
-        page.shows(Painter(model)(first_camera(Stage.of_model(model))))
+        page.shows(Painter(model)(first_camera(BrowserWorld.of_model(model))))
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
 def test_in_a_browser(run):
     capture, model, size = nsss.read_capture(run.parent / "floor"), nsss.load(run), (800, 480)
-    stage, left = Stage.of_capture(capture), np.s_[160:470, 90:390]  # clear of the panel and of notices
+    world, left = (
+        BrowserWorld.of_capture(capture),
+        np.s_[160:470, 90:390],
+    )  # clear of the panel and of notices
 
     def error(expected):
         screen = np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("RGB"))
@@ -75,11 +78,11 @@ def test_in_a_browser(run):
         page, requests = browser.new_page(viewport={"width": size[0], "height": size[1]}), []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(url)
-        shows(Painter(model)(first_camera(stage, size)))
+        shows(Painter(model)(first_camera(world, size)))
 
         page.get_by_label("Show", exact=True).first.click()
         page.get_by_role("option", name="Depth").click()
-        shows(Painter(model, "depth")(first_camera(stage, size)))
+        shows(Painter(model, "depth")(first_camera(world, size)))
 
         page.get_by_label("Photo", exact=True).first.click()
         assert page.get_by_role("option").nth(1).inner_text() == NAME

@@ -7,6 +7,7 @@ import pytest
 
 import nsss
 from nsss.errors import NsssError
+from nsss.evaluate.split import provenance_of
 from nsss.export.exporting import export_model
 from nsss.export.targets import mean_psnrs, rendered
 from nsss.files.model_file import read_model_file
@@ -46,7 +47,8 @@ def test_held_out_photos_play_no_part_in_the_fit(trained, capture, tmp_path):
 
 
 def test_without_held_out_photos_the_score_says_so(trained, capture, tmp_path):
-    assert export(trained, tmp_path / "a.ply", capture.split(0), steps=0).quality.against == "training photos"
+    saw_all = replace(trained, provenance=provenance_of(capture.split(0), 1))
+    assert export(saw_all, tmp_path / "a.ply", capture, steps=0).quality.against == "training photos"
 
 
 def test_without_a_capture_the_models_own_renders_serve(trained, capture, tmp_path):

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from nsss.camera import Camera
 from nsss.export.cameras import likely_cameras
 from nsss.export.nearest import nearest_gaussians
-from nsss.export.placing import Placement, harmonics_at
+from nsss.export.placing import RigidMotion, harmonics_at
 from nsss.export.unseen import seen
 from nsss.files.layouts import GAUSSIAN_VIEWERS
 from nsss.paths.framing import Framing
@@ -23,20 +23,20 @@ def test_a_placed_model_looks_the_same_from_a_placed_camera(sh_degree):
     model = replace(random_model(camera, sh_degree=sh_degree), origin=UTM)
     model.quaternions[0] = 0
     camera = replace(camera, translation=camera.translation - camera.rotation @ UTM)
-    placement = Placement(Rotation.from_rotvec([1.1, -0.4, 2.0]).as_matrix(), UTM + 3)
-    placed = render(placement.model(model), placement.camera(camera), "cpu")
+    motion = RigidMotion(Rotation.from_rotvec([1.1, -0.4, 2.0]).as_matrix(), UTM + 3)
+    placed = render(motion.model(model), motion.camera(camera), "cpu")
     np.testing.assert_allclose(placed, render(model, camera, "cpu"), atol=1e-4)
 
 
 @pytest.mark.parametrize("up", [(0, 0, 1), (0, 1, 0), (0, -1, 0), (0.6, 0, -0.8)])
 def test_upright_is_minus_y(up):
-    rotation = Placement.upright(Framing(np.zeros(3), np.array(up, float), 1.0)).rotation
+    rotation = RigidMotion.upright(Framing(np.zeros(3), np.array(up, float), 1.0)).rotation
     np.testing.assert_allclose(rotation @ up, [0, -1, 0], atol=1e-12)
     assert np.linalg.det(rotation) == pytest.approx(1)
 
 
 def test_cameras_that_look_straight_down_are_stood_upright_too():
-    rotation = Placement.upright(Framing(np.zeros(3), rigs.Z, 4.0), rigs.survey()).rotation
+    rotation = RigidMotion.upright(Framing(np.zeros(3), rigs.Z, 4.0), rigs.survey()).rotation
     np.testing.assert_allclose(rotation @ rigs.Z, [0, -1, 0], atol=1e-12)
 
 

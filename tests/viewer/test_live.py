@@ -13,8 +13,8 @@ from nsss.runs.signals import Stopped
 from nsss.viewer import live
 from nsss.viewer.live import LiveView
 from nsss.viewer.server import listen, serving, url_of
-from nsss.viewer.stage import Stage
 from nsss.viewer.viewer import Viewer
+from nsss.viewer.world import BrowserWorld
 from tests.train.runs import as_bytes, fit
 from tests.viewer.page import Page
 from tests.viewer.test_viewer import SIZE, first_camera
@@ -23,7 +23,7 @@ from tests.viewer.test_viewer import SIZE, first_camera
 @pytest.fixture
 def session(floor):
     with listen("127.0.0.1", 0) as listener, serving(listener) as server:
-        viewer = Viewer(server, Stage.of_capture(floor), "cpu", "floor")
+        viewer = Viewer(server, BrowserWorld.of_capture(floor), "cpu", "floor")
         yield LiveView(server, viewer), viewer, url_of(listener)
 
 
@@ -64,7 +64,7 @@ def test_watching_and_pausing_change_no_byte(session, floor, monkeypatch):
         steps_while_paused = pool.submit(look_around, page)
         model = fit(floor, on_step)
         assert steps_while_paused.result() == [1]
-        page.shows(Painter(model)(first_camera(Stage.of_capture(floor))))
+        page.shows(Painter(model)(first_camera(BrowserWorld.of_capture(floor))))
     assert threads == {threading.get_ident()}
     assert as_bytes(model) == as_bytes(fit(floor))
 

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from nsss.camera import Camera
 from nsss.paths.framing import look_at, posed
 from nsss.viewer.pacing import FEWEST_PIXELS, FRAME_SECONDS, Pacer, within
-from nsss.viewer.stage import LENS, Eye, Stage
+from nsss.viewer.world import LENS, BrowserWorld, Eye
 from tests.files.models import plain_gaussians
 from tests.paths import rigs
 
@@ -34,28 +34,28 @@ def test_it_opens_upright_at_a_training_view_in_any_coordinates(toy, scale, shif
         for view in toy.views
     ]
     capture = replace(toy, views=views, points=moved(toy.points))
-    stage = Stage.of_capture(capture)
-    assert stage.home in [view.camera for view in capture.train]
-    pose = stage.pose_of(stage.home)
+    world = BrowserWorld.of_capture(capture)
+    assert world.home in [view.camera for view in capture.train]
+    pose = world.pose_of(world.home)
     assert 2 < np.linalg.norm(pose.position) < 8 and pose.position[2] > 0  # above the ground
 
-    seen = capture.points[stage.home.sees(capture.points)]
-    camera = stage.camera_of(eye_at(pose, 48, 36))
-    assert np.abs(camera.centre - stage.home.centre).max() < 1e-5 * scale
-    assert np.abs(camera.pixels_of(seen)[0] - stage.home.pixels_of(seen)[0]).max() < 1.5
+    seen = capture.points[world.home.sees(capture.points)]
+    camera = world.camera_of(eye_at(pose, 48, 36))
+    assert np.abs(camera.centre - world.home.centre).max() < 1e-5 * scale
+    assert np.abs(camera.pixels_of(seen)[0] - world.home.pixels_of(seen)[0]).max() < 1.5
 
 
 def test_a_model_with_its_cameras_opens_as_its_capture_does():
     cameras, points = rigs.in_world(rigs.ring(start=20, end=110), rigs.ball(count=60))
     means = np.float32(points - rigs.SHIFT)
-    stage = Stage.of_model(replace(plain_gaussians(), means=means, origin=rigs.SHIFT, cameras=cameras))
-    assert stage.home in cameras and rigs.degrees_between(stage.framing.up, rigs.UP) < 3
+    world = BrowserWorld.of_model(replace(plain_gaussians(), means=means, origin=rigs.SHIFT, cameras=cameras))
+    assert world.home in cameras and rigs.degrees_between(world.framing.up, rigs.UP) < 3
 
 
 def test_a_photo_fits_a_narrow_window(toy):
-    stage = Stage.of_capture(toy)
-    camera = stage.camera_of(eye_at(stage.pose_of(stage.home, 48 / 100), 48, 100))
-    assert camera.fx == pytest.approx(stage.home.fx)
+    world = BrowserWorld.of_capture(toy)
+    camera = world.camera_of(eye_at(world.pose_of(world.home, 48 / 100), 48, 100))
+    assert camera.fx == pytest.approx(world.home.fx)
 
 
 @pytest.mark.parametrize(("fixed", "per_pixel"), [(0.005, 4e-8), (0.02, 1e-7), (0.001, 1e-8)])

@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from nsss.camera import Camera
 from nsss.capture import Capture, View
+from nsss.evaluate.split import SplitCapture
 from nsss.model import Mixture
 from nsss.paths.framing import ELEVATION, Framing, frame_cameras, front_camera, look_at, posed, unit
 
@@ -54,20 +55,22 @@ def beside(up: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class BrowserWorld:
     framing: Framing
     home: Camera  # where the viewer opens
     views: Sequence[View] = ()
     held_out: frozenset[View] = frozenset()
+    split_assumed: bool = False
 
     @classmethod
-    def of_capture(cls, capture: Capture) -> "Stage":
-        cameras = [view.camera for view in capture.train]
+    def of_capture(cls, capture: Capture) -> "BrowserWorld":
+        cameras = [view.camera for view in capture.train or capture.views]
         framing = frame_cameras(cameras, capture.points)
-        return cls(framing, front_camera(cameras, framing), capture.views, frozenset(capture.test))
+        assumed = isinstance(capture, SplitCapture) and capture.assumed
+        return cls(framing, front_camera(cameras, framing), capture.views, frozenset(capture.test), assumed)
 
     @classmethod
-    def of_model(cls, model: Mixture) -> "Stage":
+    def of_model(cls, model: Mixture) -> "BrowserWorld":
         framing = model.framing()
         if model.cameras:
             return cls(framing, front_camera(model.cameras, framing))
