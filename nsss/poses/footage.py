@@ -128,11 +128,11 @@ class Video:
 
 def is_tagged_spherical(frame: av.VideoFrame) -> bool:
     mapping = frame.side_data.get("SPHERICAL")
-    return mapping is not None and np.frombuffer(mapping, np.int32)[0] != RECTILINEAR
+    return mapping is not None and np.frombuffer(bytes(mapping), np.int32)[0] != RECTILINEAR
 
 
 def _turn_of(frame: av.VideoFrame) -> Turn | None:
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return None
-    entries = np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]].astype(float)
+    entries = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]].astype(float)
     return TURNS.get(tuple(np.rint(entries / (abs(entries).max() or 1)).astype(int).tolist()))

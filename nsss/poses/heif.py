@@ -40,7 +40,7 @@ def _read_heif(path: Path) -> Image.Image:
         raise refusal(path, f"is {spelled(heif.size)}, and {pictures.TOO_LARGE}")
     nclx = heif.info.get("nclx_profile", {})
     tags = [nclx.get(key, colour.UNSPECIFIED) for key in ("transfer_characteristics", "color_primaries")]
-    signal = np.atleast_3d(heif)
+    signal = np.atleast_3d(np.asarray(heif))
     pixels = signal if signal.dtype == np.uint8 else (signal >> 8).astype(np.uint8)
     if pixels.shape[2] < 3:  # grey, perhaps with alpha
         pixels, signal = (each[..., [0, 0, *range(each.shape[2])]] for each in (pixels, signal))

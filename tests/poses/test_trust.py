@@ -78,5 +78,8 @@ def test_a_folded_model_gives_way_to_a_smaller_one_or_to_none(monkeypatch):
 
     assert built([sound], [folded], [folded], []) == [sound]
     assert built([], [folded], [sound], []) == built([], [folded], [folded], [sound]) == [sound]
-    assert built([], [folded], [folded], []) is None
-    assert built([], []) == []
+    # Where too few are placed, as many attempts follow from a forward pair.
+    folding, failing = [[], [folded], [folded], []], [[], []]
+    assert built(*folding, *folding) is None and built(*folding, *failing) is None
+    assert built(*failing, *failing) == []
+    assert built(*failing, [sound], [sound]) == [sound]
