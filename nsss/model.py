@@ -13,12 +13,12 @@ from nsss.files.model_file import ModelFile, read_model_file, subset
 from nsss.files.provenance import Provenance
 from nsss.files.saving import Saved, write_model_file
 from nsss.files.spz import SpzAxes
-from nsss.parameters import Array, Parameters, RenderSettings, on_host
+from nsss.parameters import Array, Components, RenderSettings, on_host
 from nsss.paths.framing import Framing, frame_cameras, frame_points, solid_points
 
 
 @dataclass(eq=False)
-class Mixture(Parameters):
+class Mixture(Components):
     """A component's place in the capture's coordinates is `origin + means`.
 
     The origin is zero unless those coordinates are too large for float32, as UTM and ECEF are.

@@ -51,6 +51,14 @@ class Parameters:
     def sh_degree(self) -> int:
         return math.isqrt(self.harmonics.shape[1]) - 1
 
+    def arrays(self) -> dict[str, Array]:
+        return {field.name: getattr(self, field.name) for field in fields(Parameters)}
+
+
+@dataclass(eq=False)
+class Components(Parameters):
+    """A model's parameters. Unlike a gradient's, they stand for scales, opacities and ν."""
+
     @property
     def scales(self) -> Array:
         return np.exp(self.log_scales)
@@ -64,9 +72,6 @@ class Parameters:
     def nus(self) -> Array:
         """Degrees of freedom: 1 is Cauchy, large is Gaussian."""
         return np.exp(self.log_nus.clip(0, MAX_LOG_NU))
-
-    def arrays(self) -> dict[str, Array]:
-        return {field.name: getattr(self, field.name) for field in fields(Parameters)}
 
 
 @dataclass(frozen=True)

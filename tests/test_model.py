@@ -15,6 +15,7 @@ from nsss.files.ply import read_ply, write_ply
 from nsss.limits import MAX_COMPONENTS
 from nsss.model import Mixture, load
 from nsss.parameters import RenderSettings
+from nsss.rendering import Gradient
 from tests.files.damage import damaged
 from tests.files.models import UNUSUAL_SETTINGS, UTM, counting_mixture, shapes
 from tests.scenes import random_model, tilted_camera
@@ -332,3 +333,9 @@ def test_a_damaged_model_opens_finite_or_is_refused(tmp_path_factory, layout, da
 def test_an_array_of_the_wrong_shape_is_refused(name, shape):
     with pytest.raises(ValueError, match=f"{name} has the shape"):
         replace(random_model(tilted_camera(), 5), **{name: np.zeros(shape)})
+
+
+@pytest.mark.parametrize("name", ["scales", "opacities", "nus"])
+def test_only_a_model_has_the_values_that_its_parameters_stand_for(name):
+    gradient = Gradient(**counting_mixture().arrays(), camera=None)
+    assert hasattr(counting_mixture(), name) and not hasattr(gradient, name)

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from nsss.parameters import MAX_LOG_NU, MAX_NU, MAX_SH_DEGREE, SH_CONSTANT, Kernel, Parameters, RenderSettings
+from nsss.parameters import MAX_LOG_NU, MAX_NU, MAX_SH_DEGREE, SH_CONSTANT, Components, Kernel, RenderSettings
 
 Layout: TypeAlias = Literal["nsss", "sss", "3dgs"]
 Format: TypeAlias = Literal[Layout, "spz", "splat"]
@@ -80,7 +80,7 @@ def logits_of(raw_opacities: np.ndarray) -> np.ndarray:
     return doubled + np.log(-np.expm1(-doubled)) - math.log(2)
 
 
-def nearest_gaussian(parameters: Parameters, kernel: Kernel) -> np.ndarray:
+def nearest_gaussian(parameters: Components, kernel: Kernel) -> np.ndarray:
     """The raw opacities of the Gaussians, of the same covariance, with the least squared error in the image.
 
     A heavy tail has a narrower peak, so its Gaussian is fainter: by ∫ G exp(−m/2) dm, close to ν / (ν + ½).
@@ -91,7 +91,7 @@ def nearest_gaussian(parameters: Parameters, kernel: Kernel) -> np.ndarray:
     return np.arctanh(parameters.opacities * nus / (nus + 0.5))
 
 
-def to_vertices(parameters: Parameters, layout: Layout, kernel: Kernel) -> np.ndarray:
+def to_vertices(parameters: Components, layout: Layout, kernel: Kernel) -> np.ndarray:
     """One row of float32 columns per component."""
     count, raw_opacities = len(parameters), parameters.raw_opacities
     if layout == "sss":
@@ -116,7 +116,7 @@ def to_vertices(parameters: Parameters, layout: Layout, kernel: Kernel) -> np.nd
     return table.view([(name, np.float32) for name in names])[:, 0]
 
 
-def from_vertices(vertices: np.ndarray, layout: Layout, sh_degree: int) -> tuple[Parameters, np.ndarray]:
+def from_vertices(vertices: np.ndarray, layout: Layout, sh_degree: int) -> tuple[Components, np.ndarray]:
     """The components, and the point that their means are measured from."""
 
     def columns(names: list[str]) -> np.ndarray:
@@ -147,7 +147,7 @@ def from_vertices(vertices: np.ndarray, layout: Layout, sh_degree: int) -> tuple
         "log_nus": log_nus,
     }
     copies = {name: np.array(array, np.float32, order="C") for name, array in arrays.items()}
-    return Parameters(**copies, harmonics=harmonics), centre
+    return Components(**copies, harmonics=harmonics), centre
 
 
 def _foreign_opacities_and_tails(vertices: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.ndarray]:

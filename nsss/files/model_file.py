@@ -23,9 +23,9 @@ from nsss.files.provenance import Provenance, provenance_in
 from nsss.files.splat import read_splat
 from nsss.files.spz import SpzAxes, read_spz
 from nsss.limits import MAX_COMPONENTS
-from nsss.parameters import Array, Parameters, RenderSettings
+from nsss.parameters import Array, Components, Parameters, RenderSettings
 
-Components = TypeVar("Components", bound=Parameters)
+Rows = TypeVar("Rows", bound=Parameters)
 
 USE_PLAIN_PLY = "Use the model's uncompressed .ply file."
 COPY_AGAIN = "Copy or export it again."
@@ -35,7 +35,7 @@ COPY_AGAIN = "Copy or export it again."
 class ModelFile:
     path: Path
     layout: Format
-    parameters: Parameters
+    parameters: Components
     settings: RenderSettings
     origin: np.ndarray  # (3,) float64
     warnings: tuple[str, ...]
@@ -45,7 +45,7 @@ class ModelFile:
     has_assumed_axes: bool = False  # a .spz that does not state them
 
 
-def subset(parameters: Components, rows: Array) -> Components:
+def subset(parameters: Rows, rows: Array) -> Rows:
     """The components that a mask or an array of indices picks."""
     return replace(parameters, **{name: array[rows] for name, array in parameters.arrays().items()})
 

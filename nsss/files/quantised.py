@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nsss.parameters import MAX_LOG_NU, Parameters
+from nsss.parameters import MAX_LOG_NU, Components
 
 MAX_OPACITY = 1 - 1e-6  # what the byte 255 is read as, since 1 has no atanh
 
@@ -26,7 +26,7 @@ def gaussians(
     quaternions: np.ndarray,
     opacity_bytes: np.ndarray,
     harmonics: np.ndarray,
-) -> Parameters:
+) -> Components:
     raw_opacities = np.arctanh((np.arange(256) / 255).clip(0, MAX_OPACITY))[opacity_bytes]
     arrays = means, log_scales, quaternions, raw_opacities, np.full(len(means), MAX_LOG_NU), harmonics
-    return Parameters(*(np.ascontiguousarray(array, np.float32) for array in arrays))
+    return Components(*(np.ascontiguousarray(array, np.float32) for array in arrays))

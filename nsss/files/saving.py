@@ -20,7 +20,7 @@ from nsss.files.model_file import finite_rows, not_finite, subset
 from nsss.files.ply import write_ply
 from nsss.files.provenance import Provenance, provenance_comments
 from nsss.files.splat import write_splat
-from nsss.parameters import Parameters, RenderSettings, on_host
+from nsss.parameters import Components, RenderSettings, on_host
 
 # Endings that would promise more than a plain PLY file keeps.
 OTHER_ENDINGS = (
@@ -58,7 +58,7 @@ def check_name(path: Path, format: Format) -> None:
 
 def write_model_file(
     path: str | os.PathLike[str],
-    parameters: Parameters,
+    parameters: Components,
     settings: RenderSettings,
     origin: np.ndarray,
     format: Format,
@@ -69,7 +69,7 @@ def write_model_file(
 ) -> Saved:
     check_name(Path(path), format)
     with np.errstate(over="ignore"):
-        parameters = Parameters(
+        parameters = Components(
             **{name: np.asarray(on_host(array), np.float32) for name, array in parameters.arrays().items()}
         )
     if not (finite := finite_rows(parameters)).all():
@@ -110,11 +110,11 @@ def write_model_file(
     return Saved(len(parameters), losses, shift, scale)
 
 
-def _as_gaussians(parameters: Parameters, settings: RenderSettings) -> Parameters:
+def _as_gaussians(parameters: Components, settings: RenderSettings) -> Components:
     return replace(parameters, raw_opacities=layouts.nearest_gaussian(parameters, settings.kernel))
 
 
-def _losses(parameters: Parameters, settings: RenderSettings, format: Format) -> list[str]:
+def _losses(parameters: Components, settings: RenderSettings, format: Format) -> list[str]:
     assumed = asdict(layouts.opened_settings(settings, format))
     losses = []
     for key, value in asdict(settings).items():

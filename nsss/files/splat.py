@@ -10,7 +10,7 @@ from nsss.files.atomic import replacing
 from nsss.files.layouts import EXTREME
 from nsss.files.quantised import gaussians, to_bytes, unit_quaternions
 from nsss.limits import MAX_COMPONENTS
-from nsss.parameters import SH_CONSTANT, Parameters
+from nsss.parameters import SH_CONSTANT, Components
 
 ROW = np.dtype(
     [("mean", "<f4", 3), ("scale", "<f4", 3), ("colour", "u1", 3), ("opacity", "u1"), ("quaternion", "u1", 4)]
@@ -18,7 +18,7 @@ ROW = np.dtype(
 MAX_CONSTANT = 0.5 / SH_CONSTANT  # of the constant harmonic: colours are bytes from 0 to 1
 
 
-def read_splat(path: Path) -> Parameters:
+def read_splat(path: Path) -> Components:
     count, spare = divmod(path.stat().st_size, ROW.itemsize)
     if spare or not count:
         raise NsssError(
@@ -41,7 +41,7 @@ def read_splat(path: Path) -> Parameters:
     return gaussians(rows["mean"], log_scales, quaternions, rows["opacity"], constant[:, None])
 
 
-def write_splat(path: str | os.PathLike[str], parameters: Parameters) -> None:
+def write_splat(path: str | os.PathLike[str], parameters: Components) -> None:
     """The most visible Gaussians come first, since viewers draw a file while it loads."""
     opacities, log_scales = parameters.opacities, parameters.log_scales.clip(-EXTREME, EXTREME)
     rows = np.empty(len(parameters), ROW)

@@ -21,7 +21,7 @@ from nsss.files.spz_container import (
     read_packed,
     write_packed,
 )
-from nsss.parameters import Parameters
+from nsss.parameters import Components
 
 SpzAxes: TypeAlias = Literal["rub", "rdf"]
 
@@ -54,7 +54,7 @@ class Grid(NamedTuple):
     holds: np.ndarray  # which components lie on it
 
 
-def grid_for(parameters: Parameters) -> Grid:
+def grid_for(parameters: Components) -> Grid:
     """The model stays where it is and keeps its size, unless 24-bit positions or 8-bit scales forbid it."""
     if not len(parameters):
         return Grid(np.zeros(3), 1.0, 12, np.zeros(0, bool))
@@ -81,7 +81,7 @@ def grid_for(parameters: Parameters) -> Grid:
 
 
 def write_spz(
-    path: str | os.PathLike[str], parameters: Parameters, grid: Grid, axes: SpzAxes, antialiased: bool
+    path: str | os.PathLike[str], parameters: Components, grid: Grid, axes: SpzAxes, antialiased: bool
 ) -> None:
     """`parameters` are those that the grid holds."""
     count, higher = len(parameters), 3 * (parameters.harmonics.shape[1] - 1)
@@ -105,7 +105,7 @@ def write_spz(
     write_packed(path, header, streams)
 
 
-def read_spz(path: Path, axes: SpzAxes | None) -> tuple[Parameters, bool, bool]:
+def read_spz(path: Path, axes: SpzAxes | None) -> tuple[Components, bool, bool]:
     """The Gaussians in a PLY's axes, whether they are antialiased, and whether the axes were assumed."""
     packed = read_packed(path)
     header, streams = packed.header, packed.streams
