@@ -8,7 +8,7 @@ import numpy as np
 from numba.cuda import types
 
 from nsss.cuda import cache, compiler, runtime
-from nsss.primitives import Real, flatten
+from nsss.primitives import Real
 
 SCALARS = {int: types.int32, float: types.float32, Real: types.float32}
 STRUCT_CODES = {types.int32: "i", types.float32: "f"}
@@ -24,7 +24,7 @@ class Kernel:
         self.name = function.__name__
         self._stem = cache.stem_of(function, (threads, registers, variant))
         self._signature = _types_of_members(function)
-        leaves = _leaves(self._signature)
+        self._flatten, leaves = _flattener(self._signature), _leaves(self._signature)
         self._layout = "".join(STRUCT_CODES.get(leaf, "P") for leaf in leaves)
         self._arrays = [
             (place, np.dtype(leaf.dtype.name))
@@ -47,12 +47,11 @@ class Kernel:
 
     def launch(self, blocks: int, *arguments: Any) -> None:
         """Queue the kernel and return at once. A step does this some thirty times, so it is kept lean."""
-        gpu, values = runtime.gpu(), flatten(arguments)
-        if len(values) != len(self._layout):
-            raise TypeError(f"{self.name} takes {len(self._layout)} numbers and arrays, not {len(values)}")
+        gpu, values = runtime.gpu(), self._flatten(*arguments)
+        on_gpu = gpu.xp.ndarray
         for place, dtype in self._arrays:  # the driver takes any address, so a wrong array is caught here
             array = values[place]
-            if not isinstance(array, gpu.xp.ndarray) or array.dtype != dtype or not array.flags.c_contiguous:
+            if not isinstance(array, on_gpu) or array.dtype != dtype or not array.flags.c_contiguous:
                 raise TypeError(f"argument {place} of {self.name} is no contiguous {dtype} array on the GPU")
             values[place] = array.data.ptr
         if blocks:  # the driver refuses an empty grid
@@ -96,3 +95,21 @@ def _leaves(members: Any) -> list[Any]:
     return [
         leaf for kind in members for leaf in (_leaves(kind) if isinstance(kind, types.BaseTuple) else [kind])
     ]
+
+
+def _flattener(signature: list[Any]) -> Callable[..., list[Any]]:
+    """`flatten` for one signature, as a single assignment such as `a0, (a1, a2) = arguments`.
+
+    Walking the tuples at every launch would be a third of the host's work in a step.
+    """
+    names = [f"a{place}" for place in range(len(_leaves(signature)))]
+    unused = iter(names)
+
+    def pattern(kind: Any) -> str:
+        if isinstance(kind, list | types.BaseTuple):
+            return f"[{', '.join(map(pattern, kind))}]"
+        return next(unused)
+
+    scope: dict[str, Any] = {}
+    exec(f"def flatten(*arguments): {pattern(signature)} = arguments; return [{', '.join(names)}]", scope)
+    return scope["flatten"]

@@ -6,13 +6,14 @@ import re
 from typing import NamedTuple
 
 import nsss.cuda
+from nsss.cuda import cache
 from nsss.cuda.compiler import assemble
 from nsss.cuda.kernel import Kernel
 from tests.cuda.emulator.parser import Instruction, parse
 from tests.cuda.fixtures import emulation
 from tests.cuda.traffic import atomics_per_pair, bytes_per_component
 
-ARCHITECTURES = [80, 89, 90]
+ARCHITECTURES = [75, 80, 86, 89, 90, 120]
 
 
 class Usage(NamedTuple):
@@ -27,7 +28,7 @@ def all_kernels():
         importlib.import_module(f"nsss.cuda.{each.name}") for each in pkgutil.iter_modules(nsss.cuda.__path__)
     ]
     return {
-        value.name: value
+        f"{value.name} {value.variant}".strip(): value
         for module in modules
         for value in vars(module).values()
         if isinstance(value, Kernel)
@@ -35,7 +36,9 @@ def all_kernels():
 
 
 def usage_of(kernel, architecture):
-    log = assemble(kernel.ptx, architecture).log
+    stem = cache.stem_of(kernel.function, (kernel.threads, kernel.registers, kernel.variant))
+    name = f"{stem}.sm_{architecture}.log"
+    log = cache.cached(name, lambda: assemble(kernel.ptx, architecture).log.encode()).decode()
     shared = re.search(r"(\d+) bytes smem", log)
     registers, spilled, stack = (
         int(re.search(pattern, log)[1])
@@ -78,7 +81,8 @@ def per_pixel_instructions(kernel):
 
 
 if __name__ == "__main__":
-    print("| kernel | threads | registers (sm_80, 89, 90) | shared bytes |\n|---|---|---|---|")
+    targets = ", ".join(map(str, ARCHITECTURES))
+    print(f"| kernel | threads | registers (sm_{targets}) | shared bytes |\n|---|---|---|---|")
     for name, kernel in all_kernels().items():
         usages = [usage_of(kernel, architecture) for architecture in ARCHITECTURES]
         registers = ", ".join(str(usage.registers) for usage in usages)

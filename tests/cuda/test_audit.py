@@ -1,9 +1,12 @@
 """Every kernel assembles for each supported GPU, and holds nothing that would make it slow."""
 
+import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
+import nsss.cuda
 from nsss.cuda.kernel import kernel
 from nsss.cuda.language import Floats, float32, register_array, thread_index
 from tests.cuda import audit
@@ -11,6 +14,13 @@ from tests.cuda import audit
 KERNELS = audit.all_kernels()
 # `update_shard` also holds 60 sums, and a viewpoint that `update` reads from its parameters.
 REGISTERS = {"update": 168, "project_backward": 168, "update_shard": 224}
+
+
+def test_no_kernel_escapes_the_audit():
+    """One that a factory makes is found only if `all_kernels` calls that factory."""
+    source = "".join(path.read_text("utf-8") for path in Path(nsss.cuda.__file__).parent.glob("*.py"))
+    declared = re.findall(r"^ *@kernel\(.*?def (\w+)", source, re.DOTALL | re.MULTILINE)
+    assert set(declared) == {each.name for each in KERNELS.values()}
 
 
 @pytest.mark.parametrize("name", KERNELS)
@@ -23,7 +33,7 @@ def test_no_slow_instructions(name):
 def test_no_spills_and_room_for_many_warps(name, architecture):
     usage = audit.usage_of(KERNELS[name], architecture)
     assert usage.spilled_bytes == usage.stack_bytes == 0
-    assert usage.registers <= REGISTERS.get(name, 80)
+    assert usage.registers <= REGISTERS.get(KERNELS[name].name, 80)
     assert usage.shared_bytes <= 32 * 1024
 
 
