@@ -25,6 +25,7 @@ with launched_team() as team:
 
 # The launcher is slow to act on the abort, as it is on busy cores.
 ABORTING = """
+import os
 from types import SimpleNamespace
 from nsss.ranks.launcher import launched_team
 
@@ -32,9 +33,12 @@ with launched_team() as team:
     if team.rank:
         list(team.orders())
     team._world = SimpleNamespace(Abort=lambda status: None)
-    team._pass_on = lambda order: None
-    with team.ordering("train"):
-        raise KeyboardInterrupt
+    try:
+        with team._all_or_none():
+            raise KeyboardInterrupt
+    finally:
+        print("It went on.", flush=True)
+        os._exit(1)
 """
 
 
@@ -99,4 +103,4 @@ def test_ranks_join_through_a_pmi_port():
 
 def test_a_rank_goes_no_further_when_its_abort_returns():
     status, output = finish(start(2, sys.executable, "-c", ABORTING))
-    assert status and output.count("It was interrupted") == 1 and "Traceback" not in output, output
+    assert status and output.count("It was interrupted") == 1 and "It went on" not in output, output
