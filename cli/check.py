@@ -66,7 +66,7 @@ def command(device: str, as_json: bool) -> None:
     }
     say("versions", _listed(report["versions"]))
     say("cpu", report["cpu"])
-    say("gpu", report["gpu"] or reason)
+    say("gpu", reason or report["gpu"])
     say("device", report["device"])
 
     failures = []

@@ -102,7 +102,7 @@ def _viewer(device: str) -> str:
     with (
         listen("127.0.0.1", 0) as listener,
         serving(listener),
-        closing(HTTPConnection(*listener.getsockname(), timeout=30)) as connection,
+        closing(HTTPConnection("127.0.0.1", listener.getsockname()[1], timeout=30)) as connection,
     ):
         connection.request("GET", "/")
         if b"</html>" not in connection.getresponse().read():
