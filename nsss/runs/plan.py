@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,13 +10,15 @@ from nsss.capture import Capture
 from nsss.config import Config
 from nsss.devices import choose_device
 from nsss.errors import NsssError
-from nsss.evaluate.split import provenance_of, split_of
+from nsss.evaluate.likeness import shows_scene
+from nsss.evaluate.split import provenance_of
 from nsss.files.model_file import find_model
 from nsss.files.provenance import Provenance
 from nsss.model import Mixture, load
 from nsss.runs.checkpoint import Checkpoint, read_checkpoint
 from nsss.runs.config_file import ConfigFile
 from nsss.runs.fingerprints import check_unchanged, fingerprints_of
+from nsss.runs.opening import UnknownSplit, with_provenance
 from nsss.runs.run_folder import Inputs, RunFolder
 from nsss.train.presets import complete
 
@@ -71,6 +74,8 @@ def make_plan(
         model = _starting_model(init_path, folder)
     config = complete(config, capture, model)
     capture = capture.split(config.holdout).shrunk(config.max_size)
+    if model is not None and len(model) and not checkpoint:
+        model = _examined(model, init_path, capture, config)
     fingerprints = fingerprints_of(capture) if folder else {}
     provenance = (checkpoint and checkpoint.provenance) or provenance_of(capture, config.steps, model)
     if checkpoint:
@@ -78,13 +83,6 @@ def make_plan(
         # An old checkpoint has no record of its start, but a start from a model shows in its settings.
         if not checkpoint.provenance and (init_path or config.burn_in == config.sh_interval == 0):
             provenance = replace(provenance, unknown_start=True)
-    elif model is not None and model.provenance and not split_of(model, capture).train:
-        logging.getLogger(__name__).warning(
-            "%s was trained on none of the photos in %s. Unless it shows the same scene in the same "
-            "coordinates, leave out --init: a run from a model only refines it.",
-            init_path or "The model to start from",
-            capture.root,
-        )
     return Plan(
         capture, config, folder, checkpoint, model, init_path, resume, overwrite, provenance, fingerprints
     )
@@ -126,6 +124,20 @@ def _same_start(asked: Path | None, earlier: ConfigFile, folder: RunFolder) -> P
             "Leave out --init to resume it, or leave out --resume and give -o another folder."
         )
     return earlier.init
+
+
+def _examined(init: Mixture, path: Path | None, capture: Capture, config: Config) -> Mixture:
+    """The model to start from, with whatever can be learned of the photos that it has seen."""
+    with suppress(UnknownSplit, MemoryError):  # one of a team's devices may not hold it
+        if shows_scene(init, capture, config.device):
+            return with_provenance(init, path, capture) if path else init
+        logging.getLogger(__name__).warning(
+            "%s does not resemble the photos of %s: it shows another scene, or stands in other coordinates. "
+            "A run from a model only refines it, so leave out --init.",
+            path or "The model to start from",
+            capture.root,
+        )
+    return init
 
 
 def _starting_model(init: Path, folder: RunFolder | None) -> Mixture:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from statistics import fmean
-from typing import cast
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from nsss.errors import NsssError
 from nsss.evaluate.gallery import Gallery
 from nsss.evaluate.report import Run, report_page
 from nsss.evaluate.scores import Scores, scorable, score_image, score_photos
-from nsss.evaluate.split import split_of
+from nsss.evaluate.split import with_split
 from nsss.files.atomic import replacing
 from nsss.model import Mixture, load
 from nsss.ranks.team import Team
@@ -43,10 +42,9 @@ logger = logging.getLogger(__name__)
 class Recorder:
     def __init__(self, folder: RunFolder, plan: Plan, team: Team) -> None:
         self.folder, self._plan, self._config = folder, plan, plan.config
-        split = split_of(cast(Mixture, plan), plan.capture)  # it reads only the provenance
+        self._split = split = with_split(plan.capture, plan.provenance)
         self._held_out = list(scorable(split.test))  # an unreadable photo shows now, not at the end
-        self._assumed = split.assumed and bool(self._held_out)
-        self._seen_before = len(set(plan.capture.test) - set(split.test))
+        self._seen_before = len({v.name for v in plan.capture.test} - {v.name for v in split.test})
         self._is_replacing_capture = plan.capture.root.resolve() == folder.next_capture.resolve()
         self._data = folder.capture if self._is_replacing_capture else plan.capture.root
         self._left_alone: list[Path] = []
@@ -73,7 +71,7 @@ class Recorder:
                 "The model to start from was trained on %s of the held-out photos, which are not scored.",
                 "all" if self._seen_before == len(plan.capture.test) else f"{self._seen_before:,}",
             )
-        if self._assumed:
+        if self._split.assumed and self._held_out:
             logger.warning(
                 "The model to start from may have seen the held-out photos, and so score too well."
             )
@@ -186,7 +184,7 @@ class Recorder:
         scores = score_photos(model, pairs, self._scoring_device, gallery.offer)
         text = scores.as_json(
             split="test" if self._held_out else "train",
-            split_assumed=self._assumed,
+            split_assumed=self._split.assumed,
             steps=config.steps,
             train_seconds=seconds,
             device=config.device,
@@ -227,7 +225,7 @@ class Recorder:
         save_checkpoint(self.folder.checkpoint, trainer, self._plan.fingerprints, self._plan.provenance)
 
     def _refined_capture(self) -> Capture:
-        return refined(self._plan.capture, read_corrections(self.folder.corrections))
+        return refined(self._split, read_corrections(self.folder.corrections))
 
     def _scores_due(self, state: State) -> int:
         return state.step * SCORES_PER_RUN // self._config.steps

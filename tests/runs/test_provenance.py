@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import nsss
 from nsss.evaluate.split import split_of
+from tests.cli.commands import succeed
 from tests.runs.test_report import page_of
 from tests.train.runs import fit, stop
 
@@ -42,6 +43,18 @@ def test_only_a_foreign_start_makes_the_split_assumed(floor, tmp_path):
         metrics, text = metrics_of(tmp_path / name), page_of(tmp_path / name).text
         assert (metrics["split"], metrics["split_assumed"]) == ("test", assumed)
         assert "started from another model" in text and ("split is assumed" in text) == assumed
+
+
+def test_a_start_of_0_2_0_that_saw_every_photo_leaves_none_held_out(toy, tmp_path):
+    model = fit(toy, output=tmp_path / "old", holdout=0, steps=200)
+    replace(model, provenance=None).save(tmp_path / "old/model.ply")
+    fit(toy, output=tmp_path / "new", init=tmp_path / "old", steps=2)
+    metrics, found = (
+        metrics_of(tmp_path / "new"),
+        json.loads(succeed("eval", tmp_path / "new", "--json").stdout),
+    )
+    assert (metrics["split"], len(metrics["views"])) == ("train", len(toy.views))
+    assert found.items() <= metrics.items()
 
 
 def test_a_start_from_another_scene_is_remarked(floor, toy, caplog):
