@@ -11,6 +11,7 @@ import numpy as np
 
 from nsss.camera import Camera
 from nsss.capture import Capture, View
+from nsss.capture.view import PictureFile
 from nsss.errors import NsssError
 from nsss.files.atomic import replacing
 
@@ -64,11 +65,12 @@ def refined(capture: Capture, corrections: dict[str, Correction]) -> Capture:
     """The capture with the poses that the run found, and its photos brought to the model's exposure."""
 
     by_file_name = defaultdict(list)  # 0.2.0 gave photos outside their folder other names
-    for name in corrections.keys() - {view.name for view in capture.views}:
-        by_file_name[PurePosixPath(name).name].append(corrections[name])
+    for name, correction in corrections.items():
+        by_file_name[PurePosixPath(name).name].append(correction)
 
     def moved(view: View) -> View:
-        named = [corrections[view.name]] if view.name in corrections else by_file_name[view.file.path.name]
+        named = [corrections[view.name]] if view.name in corrections else []
+        named += by_file_name[view.file.path.name] if isinstance(view.file, PictureFile) else []
         found = next((each for each in named if np.allclose(each.given, _pose(view.camera), rtol=1e-9)), None)
         if found is None:  # such as another capture's
             return view

@@ -11,6 +11,7 @@ import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile
 
 from nsss.capture import Capture, View
+from nsss.capture.view import PictureArray, PictureFile
 from nsss.errors import NsssError
 from nsss.runs.checkpoint import Checkpoint
 from nsss.train.normalising import without_strays
@@ -25,8 +26,8 @@ def fingerprints_of(capture: Capture) -> dict[str, str]:
         parts = {
             "poses": _camera_numbers(views),
             "lenses": [np.trim_zeros(np.array(view.lens.distortion, "<f4"), "b").tobytes() for view in views],
-            "photos": list(pool.map(_picture_digest, [view.file.path for view in views])),
-            "masks": list(pool.map(_picture_digest, [v.mask_file and v.mask_file.path for v in views])),
+            "photos": list(pool.map(_picture_digest, [view.file for view in views])),
+            "masks": list(pool.map(_picture_digest, [view.mask_file for view in views])),
         }
     for index, view in enumerate(views):
         parts["lenses"][index] += b"" if view.lens.is_pinhole else view.lens.model.encode()
@@ -80,6 +81,8 @@ def has_cameras_of(capture: Capture, checkpoint: Checkpoint) -> bool:
 
 def _former_name(view: View, capture: Capture) -> str:
     """Checkpoints 1 and 2 knew a photo by the way to it from the photos' folder, even through `..`."""
+    if not isinstance(view.file, PictureFile):
+        return view.name
     with suppress(ValueError):  # on another drive
         return Path(os.path.relpath(view.file.path, capture.photo_folder)).as_posix()
     return view.file.path.as_posix()
@@ -96,11 +99,11 @@ def _camera_numbers(views: list[View]) -> list[bytes]:
     ]
 
 
-def _picture_digest(path: Path | None) -> bytes:
+def _picture_digest(picture: PictureFile | PictureArray | None) -> bytes:
     """A JPEG's tags are left out, since photo managers rewrite them."""
-    if path is None:
+    if picture is None:
         return b""
-    with path.open("rb") as file:
+    with picture.open() as file:
         try:
             JpegImageFile(file)  # reads up to the pixels
         except (SyntaxError, OSError):

@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 import nsss
+from nsss.capture import View
 from nsss.runs.checkpoint import read_checkpoint
 from nsss.runs.corrections_file import read_corrections, refined
 from nsss.runs.fingerprints import _camera_numbers, fingerprints_of, has_cameras_of
@@ -72,6 +73,28 @@ def test_an_old_checkpoint_goes_by_the_photos_dates(tmp_path):
         nsss.fit(capture, output=tmp_path / "run", resume=True)
     os.utime(capture.source / "images.txt", (now + 9, now + 9))  # as after a copy
     nsss.fit(capture, output=tmp_path / "run", resume=True)
+
+
+def test_views_made_of_arrays_are_compared_too(floor, tmp_path):
+    def own(level):
+        pixels = np.full((36, 48, 3), level, np.uint8)
+        return floor.with_views([View.of(view.name, view.camera, pixels) for view in floor.views])
+
+    stop(own(90), tmp_path, 3, exposure=True)
+    with pytest.raises(nsss.NsssError, match="other photos than"):
+        nsss.fit(own(91), output=tmp_path, resume=True)
+    nsss.fit(own(90), output=tmp_path, resume=True)
+    assert (tmp_path / "metrics.json").exists()
+
+
+def test_no_result_names_a_place_outside_the_capture(tmp_path):
+    scenes.write_photos(tmp_path / "home/ada")
+    (tmp_path / "data/images").mkdir(parents=True)
+    names = [f"../../home/ada/{name}" for name in scenes.NAMES]
+    scenes.write_text_model(tmp_path / "data/sparse/0", names)
+    fit(nsss.read_capture(tmp_path / "data"), output=tmp_path / "run", steps=2, exposure=True)
+    for name in ("metrics.json", "corrections.json", "report.html"):
+        assert "/ada/" not in (tmp_path / "run" / name).read_text(encoding="utf-8")
 
 
 def test_a_jpegs_tags_do_not_count_but_its_pixels_do(floor, tmp_path):
