@@ -3,16 +3,14 @@
 from typing import NamedTuple
 
 from benchmarks.operations import operations_on
-from nsss.autodiff.blending import Moments
+from nsss.autodiff.compositing import GradientSums
 from nsss.autodiff.projection import Splat
-from nsss.primitives import Vec3, flatten, unflatten
+from nsss.primitives import Vec3, size_of
 from nsss.stages.footprint import Footprint
-from nsss.stages.table import BODY, HARMONICS, MEAN
+from nsss.stages.table import GEOMETRY, HARMONICS, MEAN
 
 WORD = 4
-SPLAT, FOOTPRINT, MOMENTS, COLOUR = (
-    WORD * len(flatten(unflatten(kind, range(100)))) for kind in (Splat, Footprint, Moments, Vec3)
-)
+SPLAT, FOOTPRINT, SUMS, COLOUR = (WORD * size_of(kind) for kind in (Splat, Footprint, GradientSums, Vec3))
 ADAM_TABLES = 3
 
 
@@ -28,22 +26,24 @@ class Work(NamedTuple):
 def work_of_stages(census, device, *, lazy_colour):
     (components, visible, pixels, blends), each = census, operations_on(device)
     coloured = visible if lazy_colour else components
-    updated_words = components * (ADAM_TABLES * len(BODY) + len(MEAN)) + coloured * ADAM_TABLES * len(
+    updated_words = components * (ADAM_TABLES * len(GEOMETRY) + len(MEAN)) + coloured * ADAM_TABLES * len(
         HARMONICS
     )
     return {
         "project": Work(
-            components * WORD * len(BODY) + visible * (WORD * len(HARMONICS) + SPLAT + FOOTPRINT),
+            components * WORD * len(GEOMETRY) + visible * (WORD * len(HARMONICS) + SPLAT + FOOTPRINT),
             (components - visible) * each.cull + visible * each.project,
         ),
-        "bin": Work(visible * (FOOTPRINT + WORD), 0),
-        "blend": Work(visible * SPLAT + pixels * COLOUR, blends * each.blend),
+        "intersect_tiles": Work(visible * (FOOTPRINT + WORD), 0),
+        "rasterise": Work(visible * SPLAT + pixels * COLOUR, blends * each.composite),
         "loss": Work(pixels * (2 * COLOUR + WORD), 3 * pixels * each.loss),
-        "blend_backward": Work(
-            visible * (SPLAT + MOMENTS) + 2 * pixels * COLOUR, blends * each.blend_backward
+        "rasterise_backward": Work(
+            visible * (SPLAT + SUMS) + 2 * pixels * COLOUR, blends * each.composite_backward
         ),
         "update": Work(
-            2 * WORD * updated_words + visible * MOMENTS,
-            components * each.update_body + visible * each.project_backward + coloured * each.update_colour,
+            2 * WORD * updated_words + visible * SUMS,
+            components * each.update_geometry
+            + visible * each.project_backward
+            + coloured * each.update_colour,
         ),
     }

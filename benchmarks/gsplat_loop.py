@@ -37,7 +37,7 @@ class GsplatTrainer:
         self.strategy = gsplat.MCMCStrategy(cap_max=len(model))
         self.strategy.check_sanity(self.splats, self.optimisers)
         self.state = self.strategy.initialize_state()
-        self.steps = self.strategy.refine_stop_iter  # past relocation, as nsss's trainer is past recycling
+        self.steps = self.strategy.refine_stop_iter  # past relocation, as nsss's trainer is past relocation
 
         self.settings = {"sh_degree": model.sh_degree, "near_plane": model.settings.near, "packed": False}
         self.views = [

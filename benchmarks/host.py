@@ -21,8 +21,8 @@ from benchmarks.workloads import Scene, Workload, sample_capture, scale_for, tak
 from nsss.cuda import runtime
 from nsss.cuda.availability import why_unavailable
 from nsss.cuda.kernel import Kernel
-from nsss.runs.fit import LOSS_INTERVAL
-from nsss.train.schedule import recycling_rounds, reordering_rounds
+from nsss.train.loss import LOSS_INTERVAL
+from nsss.train.schedule import relocation_rounds, reordering_rounds
 from tests.cuda.emulator import arrays
 from tests.cuda.emulator.arrays import DeviceArray, meter
 from tests.cuda.fixtures import emulation
@@ -77,6 +77,7 @@ def stubbed_device():
         patch.setattr(Kernel, "cubin", lambda kernel, architecture: b"")
         patch.setattr(cupy.cuda, "Module", lambda: module)
         patch.setattr(cupy.cuda, "get_current_stream", lambda: function)
+        patch.setattr(cupy.Device, "synchronize", lambda device: None)
         patch.setattr(cupy.cuda.driver, "launchKernel", _count_launch)
         for owner, names in [
             (arrays, ["call"]),
@@ -103,7 +104,7 @@ def _count_launch(*_):
 
 
 def lifelike_trainer(components, **settings):
-    """Random components, a few of them dead, with the gradients' history that recycling goes by."""
+    """Random components, a few of them dead, with the gradients' history that relocation goes by."""
     toy, random = scale_for("cuda", toy=True), np.random.default_rng(0)
     case = scale_for("cuda", toy=False).headline._replace(components=components)
     workload = Workload(Scene(sample_capture(toy), "cuda", toy), case)
@@ -127,13 +128,13 @@ def measure(components, batches=BATCHES, profile=None):
 
         config, rounds = trainer.config, Counter()
         reordering = reordering_rounds(config)
-        recycling = [step for step in recycling_rounds(config) if step not in reordering]
-        for name, due in [("a step that recycles", recycling), ("a step that also reorders", reordering)]:
+        relocation = [step for step in relocation_rounds(config) if step not in reordering]
+        for name, due in [("a step that relocates", relocation), ("a step that also reorders", reordering)]:
             trainer.state.step = max(due)
             costs[name] = clock.cost(trainer, 1)
             rounds.update({key: len(due) * amount for key, amount in costs[name].items()})
-    others = config.steps - len(recycling) - len(reordering)
-    costs[f"a run's {len(recycling)} + {len(reordering)} such steps"] = rounds
+    others = config.steps - len(relocation) - len(reordering)
+    costs[f"a run's {len(relocation)} + {len(reordering)} such steps"] = rounds
     costs[f"its {others:,} other steps"] = Counter({key: others * n for key, n in costs["a step"].items()})
     return costs
 

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from llvmlite import ir
 
-from nsss.autodiff import blending, loss
+from nsss.autodiff import compositing, loss
 from nsss.autodiff.projection import Splat, Viewpoint
+from nsss.autodiff.variant import Variant
 from nsss.primitives import Vec2, Vec3, flatten, unflatten
 from nsss.primitives.traced import FLOAT, Traced
 from nsss.stages.projection import project_row, project_row_backward
 from nsss.stages.table import COLUMNS, TABLE_COLUMNS, Tables
-from nsss.stages.update import StepSettings, update_body, update_colour
+from nsss.stages.update import StepSettings, update_colour, update_geometry
 
+VARIANT = Variant()
 ARITHMETIC = {"fadd", "fsub", "fmul", "fdiv"}  # comparisons, selections and special functions count as free
 
 
@@ -21,10 +23,10 @@ class Operations(NamedTuple):
     cull: int  # for a component
     project: int  # for a visible one, with its culling
     project_backward: int
-    update_body: int
+    update_geometry: int
     update_colour: int
-    blend: int  # for a pixel and a splat
-    blend_backward: int
+    composite: int  # for a pixel and a splat
+    composite_backward: int
     loss: int  # for one channel of a pixel
 
 
@@ -71,23 +73,23 @@ def operations_on(device):
         update(rows, row(), *arguments, some(StepSettings))
         return tuple(itertools.chain(*rows))
 
-    projected, visible = project_row(row(), some(Viewpoint)), next(numbers) > 0
-    d_row, d_view = project_row_backward(row(), some(Viewpoint), some(blending.Moments), visible)
+    projected, visible = project_row(VARIANT, row(), some(Viewpoint)), next(numbers) > 0
+    d_row, _ = project_row_backward(VARIANT, row(), some(Viewpoint), some(compositing.GradientSums), visible)
     splat, (cut, x, y, weight) = some(Splat), row(4)
-    offset, window = blending.whitened_offset(splat, Vec2(x, y)), some(loss.Window)
+    offset, window = compositing.whitened_offset(splat, Vec2(x, y)), some(loss.Window)
     blurred_fields = len(loss.Window._fields) + len(loss.WindowGradient._fields)
+    earlier = some(compositing.BackwardState), some(compositing.GradientSums)
+    state, sums = compositing.composite_backward(VARIANT, splat, cut, offset, some(Vec3), *earlier)
     return Operations(
-        cull=count(projected[2]),
+        cull=count(projected[1]),
         project=count(projected),
-        project_backward=count(*d_row, d_view),
-        update_body=count(changed_by(update_body, some(Vec3))),
+        project_backward=count(*d_row),
+        update_geometry=count(changed_by(update_geometry, some(Vec3))),
         update_colour=count(changed_by(update_colour, visible)),
-        blend=count(blending.composite(splat, cut, offset, some(blending.Pixel))),
-        blend_backward=count(
-            blending.composite_backward(
-                splat, cut, offset, some(Vec3), some(blending.Trail), some(blending.Moments)
-            )
+        composite=count(
+            compositing.composite(VARIANT, splat, cut, offset, compositing.Pixel(some(Vec3), weight))
         ),
+        composite_backward=count(state, compositing.sums_in_use(VARIANT, sums)),
         loss=blurred_fields * 2 * (2 * len(loss.WINDOW) - 1)
         + count(
             loss.window_terms(x, y),

@@ -6,8 +6,7 @@ import tracemalloc
 from pathlib import Path
 
 from nsss.cli.main import main
-from nsss.ranks.passes import ExchangedPasses
-from nsss.stages.backend import MOMENT_FLOATS, SPLAT_FLOATS
+from nsss.ranks.exchange import Exchange
 from nsss.train.trainer import Trainer
 
 NOTES = "NSSS_BENCHMARK_NOTES"  # a folder. Tracing memory slows a run, so it is only timed without this
@@ -17,28 +16,28 @@ def noting(step, folder):
     sent = []
 
     def noted_step(trainer):
-        step(trainer)
-        rank, passes = trainer.team.rank, trainer.passes
-        if isinstance(passes, ExchangedPasses):
-            splats, moments = (sum(rows) - rows[rank] for rows in (passes._sent, passes._received))
-            sent.append(4 * (splats * SPLAT_FLOATS + moments * MOMENT_FLOATS))
+        progress, rank, exchange = step(trainer), trainer.state.team.rank, trainer.backend
+        if isinstance(exchange, Exchange):
+            splats, sums = (sum(rows) - rows[rank] for rows in (exchange.sent, exchange.received))
+            sent.append(4 * (splats * exchange._incoming.shape[1] + sums * exchange._shard.sums.shape[1]))
         if trainer.state.step == trainer.config.steps:
-            photos = sum(photo.texels.nbytes for photo in trainer.views._photos.values())
+            photos = sum(photo.texels.nbytes for photo in trainer.views.photos.values())
             notes = {
-                "components": trainer.components,
+                "components": progress.components,
                 "tables": sum(table.nbytes for table in trainer.state.tables),
                 "arrays": tracemalloc.get_traced_memory()[0] - photos,
                 "sent": sent[-len(sent) // 4 :],
             }
             (folder / f"{rank}.json").write_text(json.dumps(notes))
+        return progress
 
     return noted_step
 
 
 def traced(prepare):
-    def traced_prepare(*arguments):
+    def traced_prepare(*arguments, **options):
         tracemalloc.start()
-        return prepare(*arguments)
+        return prepare(*arguments, **options)
 
     return traced_prepare
 
@@ -47,5 +46,5 @@ if __name__ == "__main__":
     if NOTES in os.environ:
         from nsss.runs import fit
 
-        Trainer.step, fit.prepare = noting(Trainer.step, Path(os.environ[NOTES])), traced(fit.prepare)
+        Trainer.step, fit._trainer = noting(Trainer.step, Path(os.environ[NOTES])), traced(fit._trainer)
     main()

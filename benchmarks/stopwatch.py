@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from statistics import fmean
 
-STAGES = ["project", "bin", "blend", "loss", "blend_backward", "update"]
+STAGES = ["project", "intersect_tiles", "rasterise", "loss", "rasterise_backward", "update"]
 
 
 def wait_for(backend):
@@ -29,24 +29,14 @@ class PoolClock:
 
 
 class Stopwatch:
-    """A back end that times another's stages. A GPU stamps the times itself, so the host need not wait."""
+    """Times a trainer's stages from now on. A GPU stamps the times itself, so the host need not wait."""
 
-    def __init__(self, backend):
-        self._backend, self.pool = backend, PoolClock()
+    def __init__(self, trainer):
+        self._backend, self.pool = trainer.backend, PoolClock()
         self.arguments = {}  # of each stage's latest call
         self.reset()
         for stage in STAGES:
-            setattr(self, stage, self._timed(stage))
-
-    @classmethod
-    def on(cls, trainer):
-        """Put between a trainer and its back end."""
-        trainer.backend = cls(trainer.backend)
-        trainer.passes = trainer.team.passes(trainer.backend)
-        return trainer.backend
-
-    def __getattr__(self, name):
-        return getattr(self._backend, name)
+            setattr(self._backend, stage, self._timed(stage, getattr(self._backend, stage)))
 
     def reset(self):
         self._spans, self._pooled = defaultdict(list), defaultdict(list)
@@ -54,28 +44,38 @@ class Stopwatch:
     def seconds(self, stage):
         """The mean, so that the stages add up to a step."""
         wait_for(self._backend)
-        return fmean(self._between(*span) for span in self._spans[stage])
+        return _own(stage, lambda stage: fmean(self._between(*span) for span in self._spans[stage]))
 
     def serial_seconds(self, stage):
         """What a CPU spends outside its parallel kernels, once `pool` has been put in place."""
-        return self.seconds(stage) - fmean(self._pooled[stage])
+        return self.seconds(stage) - _own(stage, lambda stage: fmean(self._pooled[stage]))
 
-    def _timed(self, stage):
+    def _timed(self, stage, method):
         def run(*arguments):
             self.arguments[stage] = arguments
             pooled, started = self.pool.seconds, self._now()
-            getattr(self._backend, stage)(*arguments)
+            result = method(*arguments)
             self._spans[stage].append((started, self._now()))
             self._pooled[stage].append(self.pool.seconds - pooled)
+            return result
 
         return run
 
     def _now(self):
-        if self.name == "cpu":
+        if self._backend.name == "cpu":
             return time.perf_counter()
-        event = self.xp.cuda.Event()
+        event = self._backend.xp.cuda.Event()
         event.record()
         return event
 
     def _between(self, start, end):
-        return end - start if self.name == "cpu" else self.xp.cuda.get_elapsed_time(start, end) / 1e3
+        return (
+            end - start
+            if self._backend.name == "cpu"
+            else self._backend.xp.cuda.get_elapsed_time(start, end) / 1e3
+        )
+
+
+def _own(stage, seconds):
+    """Rasterising begins by intersecting the tiles, which is counted apart."""
+    return seconds(stage) - (seconds("intersect_tiles") if stage == "rasterise" else 0)

@@ -9,7 +9,7 @@ from nsss.evaluate.gallery import Gallery
 from nsss.evaluate.lpips_weights import load_weights
 from nsss.evaluate.report import Run, report_page
 from nsss.evaluate.scores import scorable, score_photos
-from nsss.runs.fit import LOSS_INTERVAL
+from nsss.train.loss import LOSS_INTERVAL
 from nsss.train.presets import complete
 
 EVALUATION = """Evaluation

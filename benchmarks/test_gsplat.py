@@ -66,7 +66,7 @@ def test_step(measure, side, headline, record):
     steps = headline.round_steps
     if side == "nsss":
         trainer = headline.trainer()
-        watch = Stopwatch.on(trainer)
+        watch = Stopwatch(trainer)
         step = measure(lambda: take_steps(trainer, steps), warmed=watch.reset) / steps
         loss = watch.seconds("loss")
     else:

@@ -9,8 +9,8 @@ from benchmarks import opensplat
 from benchmarks.stopwatch import Stopwatch
 from benchmarks.tables import duration, figure
 from benchmarks.workloads import steady_config, steady_trainer, take_steps
+from nsss import start
 from nsss.capture import load_photos
-from nsss.train import start
 
 TITLE = """Beside OpenSplat
 The mean of {steps} steps from the sparse points, at half the photos' size and SH degree 3, without
@@ -32,11 +32,11 @@ def test_beside_opensplat(measure, scene, device, tables, pytestconfig, tmp_path
     config = replace(steady_config(capture, device, len(capture.points)), **SAME_START)
     beginning = start.from_capture(capture, capture.train, photos, config)
     trainer = steady_trainer(config, beginning, cameras, photos)
-    watch = Stopwatch.on(trainer)
+    watch = Stopwatch(trainer)
     take_steps(trainer, WARM_UP)
     ours = measure(lambda: take_steps(trainer, steps), once=True) / steps
 
-    (_, count, view), (_, settings, *_) = watch.arguments["project"], watch.arguments["update"]
+    (_, count, (view,)), (_, _, settings, *_) = watch.arguments["project"], watch.arguments["update"]
     assert count == opensplat.splat_count(tmp_path)
     assert view.pinhole.x.size in {camera.width for camera in cameras}
     assert all(settings.rates.colour)

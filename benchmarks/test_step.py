@@ -14,10 +14,10 @@ from benchmarks.stopwatch import STAGES, Stopwatch
 from benchmarks.tables import duration, figure, percentage
 from benchmarks.workloads import take_steps
 from nsss.cpu import launch
-from nsss.train.schedule import MIN_CORRECTION_INTERVAL, recycling_rounds
+from nsss.train.schedule import MIN_CORRECTION_INTERVAL, relocation_rounds
 
 STEP = """A step
-Trained models at SH degree 3, without recycling. *Visible* is the share of the components in view.
+Trained models at SH degree 3, without relocation. *Visible* is the share of the components in view.
 *Blends* are the splats that a pixel takes, from a sample of pixels. *Serial* is the share of a step
 outside the parallel kernels."""
 STAGE = """Stages
@@ -75,7 +75,7 @@ def test_step_on_one_core(measure, workload, device, tables, step_seconds):
 
 def test_stages(benchmark, measure, workload, device, peaks, tables, monkeypatch):
     trainer, steps, rounds = workload.trainer(), workload.round_steps, []
-    watch = Stopwatch.on(trainer)
+    watch = Stopwatch(trainer)
     monkeypatch.setattr(launch, "_POOL", watch.pool)
 
     def run():
@@ -89,7 +89,7 @@ def test_stages(benchmark, measure, workload, device, peaks, tables, monkeypatch
     step = fmean(rounds[1:]) / steps if device == "cpu" else sum(seconds.values())
 
     drawn = census(workload.model, workload.cameras)
-    _, settings, *_ = watch.arguments["update"]
+    _, _, settings, *_ = watch.arguments["update"]
     for stage, work in work_of_stages(drawn, device, lazy_colour=settings.lazy_colour).items():
         cells = {
             "time": duration(seconds[stage]),
@@ -113,13 +113,13 @@ def test_stages(benchmark, measure, workload, device, peaks, tables, monkeypatch
     tables.add(STEP, workload.label, cells)
 
 
-def test_recycling(measure, headline, tables):
+def test_relocation(measure, headline, tables):
     trainer = headline.trainer()
     take_steps(trainer, headline.round_steps)
-    rounds = recycling_rounds(trainer.config)
+    rounds = relocation_rounds(trainer.config)
     trainer.state.step = rounds[-2]
     seconds = measure(lambda: take_steps(trainer, 1), once=True)
-    tables.summarise(f"a step that recycles (1 in {rounds.step}): {headline}", duration(seconds))
+    tables.summarise(f"a step that relocates (1 in {rounds.step}): {headline}", duration(seconds))
 
 
 def test_memory(headline, device, tables):
@@ -144,12 +144,12 @@ def test_memory(headline, device, tables):
     try:
         take_steps(trainer, len(headline.cameras))
         stepping = peak()
-        trainer.state.step = recycling_rounds(trainer.config)[-1]
+        trainer.state.step = relocation_rounds(trainer.config)[-1]
         take_steps(trainer, 1)
-        recycling = peak()
+        relocation = peak()
     finally:
         tracemalloc.stop()
     tables.add(
-        MEMORY, label, {"steps": figure(stepping / 1e9, " GB"), "recycling": figure(recycling / 1e9, " GB")}
+        MEMORY, label, {"steps": figure(stepping / 1e9, " GB"), "relocation": figure(relocation / 1e9, " GB")}
     )
-    tables.summarise(f"peak memory of training: {headline}", figure(recycling / 1e9, " GB"))
+    tables.summarise(f"peak memory of training: {headline}", figure(relocation / 1e9, " GB"))

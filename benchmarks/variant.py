@@ -19,7 +19,7 @@ def main():
     scale = scale_for("cuda", toy=options.toy)
     workload = Workload(Scene(options.data, "cuda", scale), scale.headline)
     trainer = workload.trainer()
-    watch = Stopwatch.on(trainer)
+    watch = Stopwatch(trainer)
     take_steps(trainer, workload.round_steps)
     watch.reset()
     losses = [take_steps(trainer, workload.round_steps) for _ in range(ROUNDS)]

@@ -11,19 +11,17 @@ from PIL import Image
 
 import nsss
 from benchmarks.processes import ROOT
+from benchmarks.stopwatch import wait_for
+from nsss import start
+from nsss.arrays import thinned
 from nsss.capture import load_photos
-from nsss.devices import open_backend
+from nsss.corrections.learning import Corrections, learns_corrections
 from nsss.photo import Photo
-from nsss.ranks.team import ALONE
-from nsss.runs.fit import LOSS_INTERVAL
 from nsss.sample import write_sample
-from nsss.train import start
-from nsss.train.corrections import Corrections, learns_corrections, shared
-from nsss.train.normalising import thinned
+from nsss.train.loss import LOSS_INTERVAL
+from nsss.train.preparing import state_of
 from nsss.train.presets import complete
-from nsss.train.schedule import recycling_rounds
-from nsss.train.state import first_state
-from nsss.train.trainer import Trainer
+from nsss.train.schedule import relocation_rounds
 
 KEPT = ROOT / ".benchmarks"  # delete it to train the models afresh
 VIEWS = 4
@@ -162,23 +160,22 @@ def steady_config(capture, device, components):
 
 
 def steady_trainer(config, beginning, cameras, photos):
-    """A trainer late in a long run: at full size and degree, past recycling, and with small rates."""
-    backend = open_backend(config.device)
-    state = first_state(backend, *beginning, config.components)
-    state.step = recycling_rounds(config).stop
+    """A trainer late in a long run: at full size and degree, past relocation, and with small rates."""
+    (parameters, normalisation), corrections = beginning, None
     if learns_corrections(config):
-        local = [state.frame.camera(camera) for camera in cameras]
-        state.corrections = shared(Corrections.none_yet(local, beginning[0].means), backend, ALONE)
-    return Trainer(backend, config, state, cameras, photos)
+        corrections = Corrections.none_yet(list(map(normalisation.camera, cameras)), parameters.means)
+    state = state_of(config, parameters, normalisation, corrections)
+    state.step = relocation_rounds(config).stop
+    views = [nsss.View.of(str(i), cameras[i], photo.over()) for i, photo in enumerate(photos)]
+    return nsss.Trainer(nsss.Capture.of(views), replace(config, holdout=0, max_size=0), init=state)
 
 
 def take_steps(trainer, steps):
-    """Returns their mean loss. Reading it waits for the device, as training does now and then."""
+    """Returns the recent loss, once the device has finished."""
     for _ in range(steps):
-        trainer.step()
-    loss = trainer.backend.take_loss()
-    assert np.isfinite(loss)
-    return loss
+        progress = trainer.step()
+    wait_for(trainer.backend)
+    return progress.loss
 
 
 def _with_longer_side(camera, size):

@@ -16,7 +16,7 @@ from .views import SPZ_AXES, open_model
 if TYPE_CHECKING:
     from nsss.export.outcome import Quality
     from nsss.files.spz import SpzAxes
-    from nsss.runs.fit import Progress
+    from nsss.train.trainer import Progress
 
 
 def _numbers(_context: click.Context, _option: click.Parameter, text: str | None) -> list[float] | None:

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from nsss.config import Config, allowed
+from nsss.config import Config, allowed, choices
 from nsss.errors import NsssError
 from nsss.extras import require
 
@@ -22,8 +22,8 @@ from .views import open_capture
 
 if TYPE_CHECKING:
     from nsss.capture import Capture
-    from nsss.ranks.team import Team
     from nsss.runs.plan import Plan
+    from nsss.team import Team
 
 SETTINGS = {entry.name: entry for entry in fields(Config)}
 COMMON = ["preset", "steps", "components", "max_size", "holdout", "seed", "device", "background"]
@@ -43,7 +43,7 @@ def setting_options(command: Callable[..., Any]) -> Callable[..., Any]:
         elif name == "background":
             details |= {"metavar": "COLOUR"}
         else:
-            details |= {"type": click.Choice(get_args(entry.type))}
+            details |= {"type": click.Choice(choices(entry))}
         command = click.option(f"--{flag}", name, callback=_check_option, **details)(command)
     return command
 
@@ -121,7 +121,7 @@ def command(**arguments: Any) -> None:
     from nsss.runs.fit import follow
 
     with launched_team() as team:
-        requests = team.collect(arguments)
+        requests = team.gather(arguments)
         if team.rank:
             follow(team)
         elif any(request != arguments for request in requests):
@@ -149,10 +149,10 @@ def _lead(
 ) -> None:
     from nsss.runs.config_file import read_config_file
     from nsss.runs.fit import run
-    from nsss.runs.memory import whole_model_device
     from nsss.runs.plan import make_plan
     from nsss.runs.run_folder import RunFolder
     from nsss.runs.signals import Interrupted, Stopped, signal_of
+    from nsss.train.memory import whole_model_device
 
     from .progress import training_progress
 

@@ -13,7 +13,7 @@ from rich.console import Console
 from .console import tell
 
 if TYPE_CHECKING:
-    from nsss.runs.fit import Progress
+    from nsss.train.trainer import Progress
 
 Item = TypeVar("Item")
 

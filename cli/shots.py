@@ -114,7 +114,7 @@ def _planned(move: Move, mixture: "Mixture", capture: "Capture | None", split: s
 
 
 def _from_file(file: Path, coordinates: str | None, capture: "Capture | None") -> "Shot":
-    from nsss.paths.framing import frame_cameras
+    from nsss.paths.framing import framing_of_cameras
     from nsss.paths.nerfstudio import denormalised, fits_capture, read_path
 
     path = read_path(file)
@@ -129,6 +129,6 @@ def _from_file(file: Path, coordinates: str | None, capture: "Capture | None") -
         cameras = [view.camera for view in capture.views] if capture else []
         if capture is None:
             logging.getLogger("nsss").warning("%s only fits a model exported by nerfstudio. %s", file, cure)
-        elif not fits_capture(path.shot, cameras, frame_cameras(cameras, capture.points)):
+        elif not fits_capture(path.shot, cameras, framing_of_cameras(cameras, capture.points)):
             raise NsssError(f"{file} is in the coordinates of nerfstudio's viewer, not the capture's. {cure}")
     return path.shot

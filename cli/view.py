@@ -15,8 +15,8 @@ from .views import open_model, spz_axes_option
 
 if TYPE_CHECKING:
     from nsss.files.spz import SpzAxes
-    from nsss.runs.fit import Progress
     from nsss.runs.plan import Plan
+    from nsss.train.trainer import Progress
 
 
 def address_options(command: Callable[..., Any]) -> Callable[..., Any]:

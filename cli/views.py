@@ -103,7 +103,7 @@ def open_model(
     except UnknownSplit:
         if needs_split:
             raise
-        split = SplitCapture.of(capture, capture.views, [], assumed=True)
+        split = SplitCapture.splitting(capture, capture.views, [], assumed=True)
     other_scene = False
     if checks_scene and len(model):
         with suppress(NsssError):  # a damaged photo is for whatever needs it to report

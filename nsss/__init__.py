@@ -9,16 +9,20 @@ _HOMES = {
     "Camera": "camera",
     "Capture": "capture",
     "Config": "config",
+    "Family": "families",
     "Mixture": "model",
     "NsssError": "errors",
     "Parameters": "parameters",
     "RenderSettings": "parameters",
     "Renderer": "rendering",
+    "Trainer": "train.trainer",
+    "View": "capture",
     "export_model": "export.exporting",
     "find_poses": "poses",
     "fit": "runs.fit",
     "gradcheck": "autodiff",
     "load": "model",
+    "photo_loss": "train.loss",
     "read_capture": "capture",
     "render": "rendering",
     "render_vjp": "rendering",
@@ -30,11 +34,13 @@ if TYPE_CHECKING:
     from nsss.autodiff import gradcheck as gradcheck
     from nsss.camera import Camera as Camera
     from nsss.capture import Capture as Capture
+    from nsss.capture import View as View
     from nsss.capture import read_capture as read_capture
     from nsss.config import Config as Config
     from nsss.errors import NsssError as NsssError
     from nsss.evaluate.scores import score as score
     from nsss.export.exporting import export_model as export_model
+    from nsss.families import Family as Family
     from nsss.model import Mixture as Mixture
     from nsss.model import load as load
     from nsss.parameters import Parameters as Parameters
@@ -44,6 +50,8 @@ if TYPE_CHECKING:
     from nsss.rendering import render as render
     from nsss.rendering import render_vjp as render_vjp
     from nsss.runs.fit import fit as fit
+    from nsss.train.loss import photo_loss as photo_loss
+    from nsss.train.trainer import Trainer as Trainer
 else:
 
     def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 class Camera:
     """Looks along +z, with x right and y down. The top-left pixel's centre is (0.5, 0.5).
 
-    A world point p lies at `rotation @ p + translation` in the camera's frame.
+    A world point p lies at `rotation @ p + translation` in camera space.
     """
 
     width: int

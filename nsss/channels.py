@@ -1,17 +1,16 @@
-"""Pictures of a model's depth, coverage, tails and scoops, blended by the renderer as colours are."""
+"""Pictures of a model's depth, coverage, tails and scoops, in colour scales."""
 
 import math
-from dataclasses import replace
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
+from nsss.autodiff.channels import FEATURES, MEANS
 from nsss.camera import Camera
 from nsss.errors import NsssError
 from nsss.model import Mixture
-from nsss.parameters import MAX_LOG_NU, SH_CONSTANT, Array, on_host
+from nsss.parameters import MAX_LOG_NU, Array, on_host
 from nsss.rendering import Renderer
-from nsss.stages.table import HARMONICS, MEAN
 
 Channel: TypeAlias = Literal["rgb", "depth", "alpha", "nu", "scoops"]
 
@@ -46,13 +45,13 @@ class Painter:
             raise NsssError(f"There is no channel {channel!r}. Choose from {', '.join(get_args(Channel))}.")
         self.channel = channel
         self.depth_range: tuple[float, float] | None = None
-        kind = _DepthRenderer if channel == "depth" else Renderer
-        self._renderer = kind(model if channel == "rgb" else _recoloured(model, channel), device)
+        channels = [channel] if channel == "rgb" else [channel, "alpha"]
+        self._renderer = _AnyChannelRenderer(model, device, channels)
 
     def __call__(self, camera: Camera) -> np.ndarray:
         """The (height, width, 3) uint8 picture."""
         if self.channel == "rgb":
-            return to_8_bit(self._renderer(camera))
+            return to_8_bit(self._renderer(camera)["rgb"])
         values, coverage = self._values_and_coverage(camera)
         picture = _colour_scale(self.channel).take(to_8_bit(self._on_scale(values)), axis=0)
         if self.channel in ("depth", "nu"):  # thin cover fades to black, as it does in a colour picture
@@ -66,14 +65,15 @@ class Painter:
         (along the camera's axis) and log ν are means weighted by w, and NaN where the pixel is empty.
         """
         if self.channel == "rgb":
-            return on_host(self._renderer(camera))
+            return on_host(self._renderer(camera)["rgb"])
         return self._values_and_coverage(camera)[0]
 
     def _values_and_coverage(self, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
-        sums, coverage, _ = on_host(self._renderer(camera)).transpose(2, 0, 1)
-        if self.channel in ("alpha", "scoops"):
-            return (coverage.copy() if self.channel == "alpha" else -sums), coverage
-        means = sums / np.where(coverage >= MIN_COVERAGE, coverage, np.nan)
+        maps = self._renderer(camera)
+        values, coverage = on_host(maps[self.channel]), on_host(maps["alpha"])
+        if self.channel not in MEANS:
+            return values, coverage
+        means = np.where(coverage >= MIN_COVERAGE, values, np.nan)
         # With negative weights, a mean can leave the range of what it averages.
         if self.channel == "nu":
             return np.exp(means.clip(0, MAX_LOG_NU)), coverage
@@ -92,35 +92,8 @@ class Painter:
         return np.log(np.maximum(values / near, 1)) / math.log(far / near)
 
 
-class _DepthRenderer(Renderer):
-    """Red is depth. It is affine in a component's centre, so each frame writes it straight into the table."""
-
-    def __init__(self, model: Mixture, device: str | None) -> None:
-        super().__init__(model, device)
-        # A colour is an offset from 0.5, which would swallow the digits of a tiny scene's depths.
-        self._unit = math.exp(np.median(on_host(model.log_scales))) if len(model) else 1.0
-
-    def __call__(self, camera: Camera) -> Array:
-        forward = camera.rotation[2] / (self._unit * SH_CONSTANT)
-        offset = float(forward @ (self._origin - camera.centre)) - 0.5 / SH_CONSTANT
-        terms = (self._table[:, column] * float(part) for column, part in zip(MEAN, forward, strict=True))
-        self._table[:, HARMONICS.start] = sum(terms, offset)
-        image = super().__call__(camera)
-        image[..., 0] *= self._unit
-        return image
-
-
-def _recoloured(model: Mixture, channel: Channel) -> Mixture:
-    """The model over black, with the channel's quantity as red and 1 as green. Neither is ever negative."""
-    colours = np.zeros((len(model), 1, 3), np.float32)
-    colours[..., 1] = 1
-    if channel == "scoops":
-        colours[:, 0, 0] = on_host(model.raw_opacities) < 0
-    elif channel == "nu":
-        gaussian = model.settings.kernel == "gaussian"
-        colours[:, 0, 0] = MAX_LOG_NU if gaussian else on_host(model.log_nus).clip(0, MAX_LOG_NU)
-    settings = replace(model.settings, background=(0.0, 0.0, 0.0))
-    return replace(model, harmonics=(colours - 0.5) / SH_CONSTANT, settings=settings)
+class _AnyChannelRenderer(Renderer):
+    _offered = FEATURES
 
 
 def _range_of(depths: np.ndarray) -> tuple[float, float] | None:

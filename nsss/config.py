@@ -3,11 +3,12 @@
 import difflib
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import Field, asdict, dataclass, field, fields
 from typing import Any, Literal, get_args, get_origin
 
 from nsss.errors import NsssError
+from nsss.kernel_names import KERNEL_NAMES
 from nsss.limits import MAX_COMPONENTS, MAX_PHOTO_SIDE
 
 NAMED_COLOURS = {"black": (0.0, 0.0, 0.0), "white": (1.0, 1.0, 1.0)}
@@ -23,7 +24,7 @@ class Config:
     """A setting left at None comes from the preset, the device and the capture.
 
     Times within a run are shares of `steps`, so that schedules scale with it. Lengths and their rates are in
-    the normalised frame, so that they suit a scene of any size.
+    normalised coordinates, so that they suit a scene of any size.
     """
 
     preset: Literal["fast", "full", "paper"] = setting(
@@ -38,7 +39,7 @@ class Config:
     background: tuple[float, float, float] = setting("black (the default), white, or R,G,B from 0 to 1.")
     checkpoint_seconds: float = setting("The time between checkpoints.", 0, 1e9)
 
-    kernel: Literal["student", "gaussian"] = setting("Ablation: gaussian drops the learned tails.")
+    kernel: str = setting("Ablation: gaussian drops the learned tails.")
     scoop: bool = setting("Ablation: whether opacity may turn negative.")
     sampler: Literal["sghmc", "sgld", "adam"] = setting("Ablation: how the centres move.")
     cutoff: Literal["exact", "t-critical"] = setting(
@@ -82,7 +83,7 @@ class Config:
     nu_halvings: int = setting("The run has this many equal parts, and ν's rate halves after each.", 0, 100)
     sh_interval: float = setting("The share of the run after which each further degree starts to learn.")
 
-    recycle_start: float = setting("The share of the run before recycling and growth begin.")
+    recycle_start: float = setting("The share of the run before relocation and growth begin.")
     recycle_stop: float = setting("The share of the run after which they end.")
     recycle_interval: float = setting("The share of the run between two rounds.")
     growth: float = setting("The least share of new components in a round, until the budget is reached.")
@@ -114,11 +115,18 @@ class Config:
         return Config(**fallback.given() | self.given())
 
 
+def choices(entry: Field[Any]) -> Sequence[str]:
+    """The words that a setting takes, if it takes words."""
+    if entry.name == "kernel":
+        return KERNEL_NAMES
+    return get_args(entry.type) if get_origin(entry.type) is Literal else ()
+
+
 def allowed(entry: Field[Any]) -> str:
     """The values that a setting takes, in words."""
     low, high = entry.metadata["range"]
-    if get_origin(entry.type) is Literal:
-        return "one of " + ", ".join(get_args(entry.type))
+    if choices(entry):
+        return "one of " + ", ".join(choices(entry))
     if get_origin(entry.type) is tuple:
         return "black, white, or three numbers from 0 to 1"
     if entry.type is bool:
@@ -137,8 +145,8 @@ def _checked(entry: Field[Any], value: Any) -> Any:
     def in_range(number: Any) -> bool:
         return isinstance(number, numbers.Real) and not isinstance(number, bool) and low <= number <= high
 
-    if get_origin(entry.type) is Literal:
-        if isinstance(value, str) and value in get_args(entry.type):
+    if choices(entry):
+        if isinstance(value, str) and value in choices(entry):
             return value
     elif get_origin(entry.type) is tuple:
         channels = _channels(value)

@@ -3,9 +3,10 @@
 import logging
 from typing import Literal, TypeAlias, get_args
 
+from nsss.autodiff.variant import Variant
 from nsss.cuda import availability
 from nsss.errors import NsssError
-from nsss.stages.backend import Backend
+from nsss.stages.backend import Sharding
 
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 
@@ -26,12 +27,13 @@ def choose_device(device: str) -> Device:
     return "cpu"
 
 
-def open_backend(device: str) -> Backend:
+def open_backend(device: str, variant: Variant | None = None) -> Sharding:
+    variant = variant or Variant()
     # Each back end takes a while to import, and the CUDA one needs an extra.
     if choose_device(device) == "cuda":
         from nsss.cuda.backend import CudaBackend
 
-        return CudaBackend()
+        return CudaBackend(variant)
     from nsss.cpu.backend import CpuBackend
 
-    return CpuBackend()
+    return CpuBackend(variant)

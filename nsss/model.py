@@ -14,7 +14,7 @@ from nsss.files.provenance import Provenance
 from nsss.files.saving import Saved, write_model_file
 from nsss.files.spz import SpzAxes
 from nsss.parameters import Array, Components, RenderSettings, on_host
-from nsss.paths.framing import Framing, frame_cameras, frame_points, solid_points
+from nsss.paths.framing import Framing, framing_of_cameras, framing_of_points, solid_points
 
 
 @dataclass(eq=False)
@@ -43,8 +43,8 @@ class Mixture(Components):
         """Its subject and which way is up: by these cameras, or else its own, or else by its components."""
         means, opacities = on_host(self.means), on_host(self.opacities)
         if cameras := cameras or self.cameras:
-            return frame_cameras(cameras, solid_points(self.origin, means, opacities))
-        return frame_points(self.origin + means, opacities, self.up)
+            return framing_of_cameras(cameras, solid_points(self.origin, means, opacities))
+        return framing_of_points(self.origin + means, opacities, self.up)
 
     def save(
         self, path: str | os.PathLike[str], format: Format = "nsss", *, spz_axes: SpzAxes = "rub"

@@ -2,16 +2,17 @@
 
 import math
 import numbers
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from nsss.errors import NsssError
+from nsss.kernel_names import KERNEL_NAMES
 
 Array: TypeAlias = Any  # NumPy on the CPU, CuPy on the GPU
 Colour: TypeAlias = tuple[float, float, float]
-Kernel: TypeAlias = Literal["student", "gaussian"]
 Cutoff: TypeAlias = Literal["exact", "t-critical"]
 
 MAX_NU = 10_000.0
@@ -78,7 +79,7 @@ class Components(Parameters):
 class RenderSettings:
     """Everything besides the components that changes a picture. Model files carry these."""
 
-    kernel: Kernel = "student"  # "gaussian" ignores ν
+    kernel: str = "student"  # a `Family`'s name; "gaussian" ignores ν
     cutoff: Cutoff = "exact"
     blur: float = 0.0  # px², added to the diagonal of each 2D covariance
     compensate: bool = False  # dim a blurred component, so that it covers as much as before
@@ -86,8 +87,8 @@ class RenderSettings:
     background: Colour = (0.0, 0.0, 0.0)
 
     def __post_init__(self) -> None:
-        self._require("kernel", self.kernel in get_args(Kernel), _either(Kernel))
-        self._require("cutoff", self.cutoff in get_args(Cutoff), _either(Cutoff))
+        self._require("kernel", self.kernel in KERNEL_NAMES, _either(KERNEL_NAMES))
+        self._require("cutoff", self.cutoff in get_args(Cutoff), _either(get_args(Cutoff)))
         self._require("compensate", isinstance(self.compensate, bool | np.bool_), "True or False")
         for name, value in (("blur", self.blur), ("near", self.near)):
             self._require(name, _is_finite(value) and value >= 0, "a finite number, 0 or more")
@@ -99,8 +100,8 @@ class RenderSettings:
             raise NsssError(f"The render setting {name} is {getattr(self, name)!r}. Give {expected}.")
 
 
-def _either(choices: Any) -> str:
-    return " or ".join(map(repr, get_args(choices)))
+def _either(choices: Iterable[str]) -> str:
+    return " or ".join(map(repr, choices))
 
 
 def _is_finite(value: object) -> bool:

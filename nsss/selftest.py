@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nsss.autodiff.blending import Pixel, composite, over_background, whitened_offset
+from nsss.autodiff.compositing import Pixel, composite, over_background, whitened_offset
 from nsss.autodiff.loss import Penalties
+from nsss.autodiff.variant import Variant
 from nsss.camera import Camera
 from nsss.devices import open_backend
 from nsss.model import Mixture
@@ -17,14 +18,15 @@ from nsss.optim import adam
 from nsss.optim.sghmc import dynamics
 from nsss.parameters import MAX_LOG_NU, RenderSettings, on_host
 from nsss.photo import Photo
-from nsss.primitives import LANES, Vec2, Vec3
-from nsss.rendering import draw, render_vjp
+from nsss.primitives import Vec2, Vec3
+from nsss.rendering import render_vjp
+from nsss.stages.backend import LOSS_SUMS
 from nsss.stages.projection import project_row, viewpoint
-from nsss.stages.table import TABLE_COLUMNS, Tables, blocks_for, pack
+from nsss.stages.table import empty_tables, pack
 from nsss.stages.update import BandRates, Rates, StepSettings
 
 CAMERA = Camera(53, 37, fx=50.0, fy=55.0, cx=24.0, cy=20.0)
-COMPONENTS, STEPS = 40, 20
+COMPONENTS, STEPS, VARIANT = 40, 20, Variant()
 RATES = Rates(scale=0.02, rotation=0.01, opacity=0.03, nu=0.03, colour=BandRates(0.05, 0.005, 0.005, 0.005))
 
 
@@ -81,16 +83,12 @@ def _scene(seed: int) -> Mixture:
 def _reference(model: Mixture) -> np.ndarray:
     view = viewpoint(CAMERA, model.settings)
     rows = np.column_stack([array.reshape(len(model), -1) for array in model.arrays().values()])
-    seen = [
-        (splat, footprint)
-        for splat, footprint, visible in (project_row(row, view) for row in rows)
-        if visible
-    ]
+    seen = [projected for projected, visible in (project_row(VARIANT, row, view) for row in rows) if visible]
     y, x = np.mgrid[: CAMERA.height, : CAMERA.width] + 0.5
-    pixel = Pixel(Vec3(0.0, 0.0, 0.0), np.ones_like(x))
-    for splat, footprint in sorted(seen, key=lambda pair: pair[1].depth):
-        pixel = composite(splat, footprint.cut, whitened_offset(splat, Vec2(x, y)), pixel)
-    return np.stack(over_background(pixel, Vec3(*model.settings.background)), axis=-1)
+    pixel = Pixel((0.0, 0.0, 0.0), np.ones_like(x))
+    for splat, footprint in sorted(seen, key=lambda projected: projected.splat.depth):
+        pixel = composite(VARIANT, splat, footprint.cut, whitened_offset(splat, Vec2(x, y)), pixel)
+    return np.stack(over_background(VARIANT, pixel, Vec3(*model.settings.background)), axis=-1)
 
 
 def _errors(model: Mixture, device: str) -> tuple[float, float]:
@@ -111,18 +109,15 @@ def _errors(model: Mixture, device: str) -> tuple[float, float]:
 
 def _train(model: Mixture, photo: Photo, device: str) -> np.ndarray:
     """The loss at each step."""
-    backend = open_backend(device)
-    tables = Tables(*(backend.zeros((blocks_for(len(model)), columns, LANES)) for columns in TABLE_COLUMNS))
+    backend, view, sky = open_backend(device), viewpoint(CAMERA, model.settings), model.settings.background
+    tables, sums = empty_tables(backend.zeros, len(model)), backend.zeros((STEPS, LOSS_SUMS))
     pack(model, tables.parameters, backend.xp)
-    losses = []
     for step in range(1, STEPS + 1):
-        draw(backend, tables.parameters, len(model), CAMERA, model.settings)
-        backend.loss(photo, ssim_weight=0.2)
-        backend.blend_backward()
-        motion = dynamics(1e-3, 1.0, burn_in=step <= STEPS // 2)
-        settings = StepSettings(
-            RATES, adam.factors(step), motion, Penalties(1e-5, 1e-5), scoop=1.0, linear_nu=0.0
+        raster = backend.rasterise(backend.project(tables.parameters, len(model), [view]), sky)
+        seen = backend.rasterise_backward(
+            raster, backend.loss(raster.planes, photo, sky, 0.2, sums[step - 1])
         )
-        backend.update(tables, settings, step, seed=0)
-        losses.append(backend.take_loss())
-    return np.array(losses)
+        motion = dynamics(1e-3, 1.0, burn_in=step <= STEPS // 2)
+        settings = StepSettings(RATES, adam.factors(step), motion, Penalties(1e-5, 1e-5), 1.0, 0.0)
+        backend.update(seen, tables, settings, step, seed=0)
+    return on_host(sums).sum(axis=1)

@@ -25,11 +25,21 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class Frame:
+class Drawing:
     image: np.ndarray  # (height, width, 3)
     choices: Choices
     alphas: np.ndarray  # (k, height, width)
     transmittances: np.ndarray  # (k + 1, height, width): in front of each component, then behind all
+    depths: np.ndarray  # (k,)
+
+    @property
+    def alpha(self) -> np.ndarray:
+        return 1 - self.transmittances[-1]
+
+    @property
+    def depth(self) -> np.ndarray:
+        sums = np.tensordot(self.depths, self.alphas * self.transmittances[:-1], 1)
+        return np.divide(sums, self.alpha, out=np.zeros_like(sums), where=np.abs(self.alpha) >= 1e-3)
 
 
 def harmonics(directions: np.ndarray, degree: int) -> np.ndarray:
@@ -85,7 +95,7 @@ def transmittances(alphas: np.ndarray) -> np.ndarray:
     return np.cumprod(np.concatenate([np.ones((1, *alphas.shape[1:])), 1 - alphas]), axis=0)
 
 
-def draw(model: Mixture, camera: Camera, choices: Choices | None = None) -> Frame:
+def draw(model: Mixture, camera: Camera, choices: Choices | None = None) -> Drawing:
     """Render a model, with the given choices or else with its own."""
     settings = model.settings
     offsets = model.origin - camera.centre + model.means.astype(np.float64)
@@ -127,7 +137,7 @@ def draw(model: Mixture, camera: Camera, choices: Choices | None = None) -> Fram
     alphas = alphas * choices.counts
     light = transmittances(alphas)
     image = np.tensordot(alphas * light[:-1], colours, (0, 0)) + light[-1, :, :, None] * settings.background
-    return Frame(image, choices, alphas, light)
+    return Drawing(image, choices, alphas, light, local[:, 2])
 
 
 def render(model: Mixture, camera: Camera) -> np.ndarray:

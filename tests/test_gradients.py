@@ -129,6 +129,67 @@ def test_every_element_of_every_parameter(scene, device):
         assert (errors.max(axis=1) <= TOLERANCE * sizes.max(axis=1) + ROUNDING * sizes.max()).all(), name
 
 
+def maps_of(drawing):
+    return {"rgb": drawing.image, "depth": drawing.depth, "alpha": drawing.alpha}
+
+
+@pytest.mark.parametrize("channels", [("rgb", "depth", "alpha"), ("depth",), ("alpha",)], ids="+".join)
+@pytest.mark.parametrize(
+    "scene", ["plain", "scoops", "clipped", "opaque", "beyond the margin", "compensation"]
+)
+def test_depth_and_alpha_and_every_element_of_their_gradients(scene, channels, device):
+    model = SCENES[scene]()
+    drawing, (maps, pullback) = (
+        oracle.draw(model, CAMERA),
+        nsss.render_vjp(model, CAMERA, device, channels=channels),
+    )
+    sound = (np.abs(drawing.alpha) > 0.05) | (
+        drawing.alpha == 0
+    )  # a mean over almost no weight has no digits
+    assert tuple(maps) == channels and sound.mean() > 0.5
+    for name, found in maps.items():
+        np.testing.assert_allclose(on_host(found)[sound], maps_of(drawing)[name][sound], rtol=2e-3, atol=2e-4)
+
+    d_rgb = image_gradient(CAMERA)
+    d_maps = {"rgb": d_rgb, "depth": d_rgb[..., 0] * sound, "alpha": d_rgb[..., 1]}
+    gradient, model = pullback({name: d_maps[name] for name in channels}), converted(model, np.float64)
+
+    def shares(after, before):
+        after, before = (maps_of(oracle.draw(*each, drawing.choices)) for each in (after, before))
+        return np.concatenate([((after[c] - before[c]) / (2 * STEP) * d_maps[c]).ravel() for c in channels])
+
+    for name, array in model.arrays().items():
+        steps = STEP * np.eye(array.size).reshape(-1, *array.shape)
+        moved = (
+            [(replace(model, **{name: array + side * step}), CAMERA) for side in (1, -1)] for step in steps
+        )
+        expected = np.array([shares(*pair) for pair in moved])
+        errors = np.abs(on_host(getattr(gradient, name)).ravel() - expected.sum(axis=1))
+        assert errors.max() <= TOLERANCE * np.linalg.norm(expected, axis=1).max() + ROUNDING * np.linalg.norm(
+            d_rgb[..., 1]
+        ), name
+    for part in ("translation", "turn"):
+        moved = (
+            [(model, nudged(CAMERA, part, side * step)) for side in (1, -1)] for step in STEP * np.eye(3)
+        )
+        expected = np.array([shares(*pair) for pair in moved])
+        errors = np.abs(getattr(gradient.camera, part) - expected.sum(axis=1))
+        assert errors.max() <= TOLERANCE * np.linalg.norm(expected, axis=1).max() + ROUNDING * np.linalg.norm(
+            d_rgb[..., 1]
+        ), part
+
+
+def test_channels_that_do_not_exist_or_were_not_drawn_are_refused():
+    for channels in (["normal"], [], ["nu"]):
+        with pytest.raises(nsss.NsssError, match="rgb, alpha, depth"):
+            nsss.render_vjp(small_model(), CAMERA, channels=channels)
+    maps, pullback = nsss.render_vjp(small_model(), CAMERA, channels=["alpha"])
+    with pytest.raises(ValueError, match="not among the channels"):
+        pullback({"depth": maps["alpha"]})
+    with pytest.raises(TypeError, match="dictionary"):
+        pullback(maps["alpha"])
+
+
 def nudged(camera, part, change):
     turn = Rotation.from_rotvec(change).as_matrix()
     return {

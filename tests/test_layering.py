@@ -4,20 +4,26 @@ import ast
 from importlib.util import resolve_name
 from pathlib import Path
 
+import pytest
+
+from nsss.primitives.cache import PACKAGE, SHARED_SOURCES
+
 ROOT = Path(__file__).parent.parent
 
 # From the bottom up. A part may import from itself and from the layers below its own.
 LAYERS = [
-    {"errors", "limits"},
+    {"arrays", "errors", "kernel_names", "limits"},
     {"camera", "config", "cores", "extras", "parameters", "photo", "primitives"},
+    {"families"},
     {"autodiff", "optim", "files", "paths"},
     {"stages", "model", "capture"},
-    {"cpu", "cuda", "sample", "poses"},
-    {"devices", "ranks"},
+    {"cpu", "cuda", "normalisation", "poses", "sample", "team"},
+    {"corrections", "devices", "start"},
     {"rendering"},
     {"channels"},
     {"evaluate"},
     {"train"},
+    {"ranks"},
     {"runs"},
     {"export", "selftest", "viewer"},
     {"cli"},
@@ -61,3 +67,14 @@ def test_no_part_imports_from_above_or_beside_it():
         if part_of(other) != part_of(module) and LEVELS[part_of(other)] >= LEVELS[part_of(module)]
     ]
     assert upward == []
+
+
+@pytest.mark.parametrize("part", ["cpu", "cuda"])
+def test_the_kernel_cache_is_named_after_every_source_of_a_kernel(part):
+    """A change to a module that is left out would be served the old kernel."""
+    reached, new = set(), {f"nsss.{part}.backend"}
+    while new:
+        reached |= new
+        new = {other for module in new for other in imports_of(module)} - reached
+    hashed = {path for pattern in [*SHARED_SOURCES, f"{part}/*"] for path in PACKAGE.glob(f"{pattern}.py")}
+    assert {module for module in reached if SOURCES[MODULES[module]].resolve() not in hashed} == set()

@@ -276,7 +276,7 @@ def test_other_formats_are_refused_by_name(tmp_path, name, message):
         (b"nsss near", b"nsss neat", '"nsss near" is missing'),
         (b"blur 0.1", b"blur nan", "blur is 'nan'"),
         (b"blur 0.1", b"blur -0.1", "blur is '-0.1'"),
-        (b"kernel student", b"kernel beta", "student or gaussian"),
+        (b"kernel student", b"kernel beta", "a kernel family that this program has defined"),
         (b"nsss origin", b"nsss origin 0", "three finite numbers"),
         (b"vertex 4", b"vertex %d" % (MAX_COMPONENTS + 1), f"limit is {MAX_COMPONENTS:,}"),
         (np.float32(counting_mixture().log_nus[0]).tobytes(), np.float32(np.nan).tobytes(), "NaN"),

@@ -13,7 +13,7 @@ class Quaternion(NamedTuple):
     z: Real
 
 
-class Body(NamedTuple):
+class Geometry(NamedTuple):
     """All of a component but its colour."""
 
     mean: Vec3
@@ -84,7 +84,7 @@ def signed_opacity_backward(raw: Real, d_opacity: Real) -> Real:
 
 @formula
 def tail(log_nu: Real) -> Real:
-    """τ = 1/ν. Kernels work in τ because τ = 0 is exactly a Gaussian."""
+    """τ = 1/ν. Splats carry τ, in which nothing cancels as ν grows."""
     return exp(-clamp(log_nu, 0.0, MAX_LOG_NU))
 
 

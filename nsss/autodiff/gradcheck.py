@@ -1,11 +1,11 @@
 """Check a hand-derived adjoint against central differences."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from nsss.primitives import flatten
+from nsss.primitives import flatten, shaped_like
 
 
 def gradcheck(
@@ -29,11 +29,11 @@ def gradcheck(
     """
     nest = tuple(arguments)
     inputs = [np.array(leaf, np.float64) for leaf in flatten(nest)]
-    point = _shaped_like(nest, iter(inputs))
+    point = shaped_like(nest, iter(inputs))
     random = np.random.default_rng(seed)
     result = function(*point)
     weights = [random.standard_normal(np.shape(leaf)) for leaf in flatten(result)]
-    claimed = flatten(backward(*point, _shaped_like(result, iter(weights))))
+    claimed = flatten(backward(*point, shaped_like(result, iter(weights))))
     if len(claimed) != len(inputs):
         raise AssertionError(f"the adjoint gives {len(claimed)} gradients for {len(inputs)} inputs")
 
@@ -61,10 +61,3 @@ def gradcheck(
             )
         worst = max(worst, float(errors[element]))
     return worst
-
-
-def _shaped_like(nest: Any, leaves: Iterator[np.ndarray]) -> Any:
-    if not isinstance(nest, tuple):
-        return next(leaves)
-    items = [_shaped_like(item, leaves) for item in nest]
-    return type(nest)(*items) if hasattr(nest, "_fields") else tuple(items)

@@ -29,7 +29,7 @@ def _limited(slope: Real, axis: Axis) -> Real:
 
 @formula
 def perspective(point: Vec3, axes: Mat3, pinhole: Pinhole) -> tuple[Vec2, Spread]:
-    """The pixel position of a point in the camera's frame, and A = J · axes."""
+    """The pixel position of a point in camera space, and A = J · axes."""
     inverse_depth = 1 / point.z
 
     def along(axis: Axis, offset: Real, row: Vec3) -> tuple[Real, Vec3]:

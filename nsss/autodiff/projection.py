@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from nsss.autodiff.component import (
-    Body,
+    Geometry,
     principal_axes,
     principal_axes_backward,
     signed_opacity,
@@ -21,11 +21,12 @@ from nsss.autodiff.ellipse import (
 )
 from nsss.autodiff.harmonics import Harmonics, shade, shade_backward
 from nsss.autodiff.perspective import Pinhole, perspective, perspective_backward
+from nsss.families import Family
 from nsss.primitives import Mat3, Real, Vec2, Vec3, formula, select
 
 
 class Viewpoint(NamedTuple):
-    """A camera in the model's frame, with the model's render settings. Switches are 1 or 0."""
+    """A camera in the model's coordinates, with the model's render settings. Switches are 1 or 0."""
 
     rotation: Mat3  # world to camera
     position: Vec3
@@ -34,14 +35,13 @@ class Viewpoint(NamedTuple):
     near: Real
     blur: Real
     compensate: Real
-    student: Real  # 0 draws Gaussians
     t_critical: Real
 
 
 class ViewGradient(NamedTuple):
     """With respect to what training can learn about a photo. It adds across components."""
 
-    turn: Vec3  # of the rotation vector ω in `rotation = exp(ω) @ rotation`, with the position held
+    rotation: Vec3  # of the rotation vector ω in `rotation = exp(ω) @ rotation`, with the position held
     position: Vec3
     gain: Vec3
 
@@ -52,55 +52,57 @@ class Splat(NamedTuple):
     opacity: Real
     tau: Real
     colour: Vec3
+    depth: Real  # of the centre, along the camera's axis
 
 
 @formula
-def in_camera_frame(body: Body, view: Viewpoint) -> tuple[Vec3, Mat3]:
+def in_camera_space(geometry: Geometry, view: Viewpoint) -> tuple[Vec3, Mat3]:
     """The component's centre and axes. Subtracting first keeps digits far from the origin."""
-    axes = principal_axes(body.log_scale, body.quaternion)
-    return view.rotation @ (body.mean - view.position), view.rotation @ axes
+    axes = principal_axes(geometry.log_scale, geometry.quaternion)
+    return view.rotation @ (geometry.mean - view.position), view.rotation @ axes
 
 
-@formula
-def project(body: Body, harmonics: Harmonics, view: Viewpoint) -> Splat:
-    centre, spread = perspective(*in_camera_frame(body, view), view.pinhole)
+def project(family: Family, geometry: Geometry, harmonics: Harmonics, view: Viewpoint) -> Splat:
+    point, axes = in_camera_space(geometry, view)
+    centre, spread = perspective(point, axes, view.pinhole)
     ellipse = whiten(spread, view.blur)
-    opacity = signed_opacity(body.raw_opacity) * select(
+    opacity = signed_opacity(geometry.raw_opacity) * select(
         view.compensate > 0, blur_dimming(spread, ellipse), 1.0
     )
     # A pixel is a weighted sum of colours, so a gain on those is one on the image, less its background.
-    colour = shade(harmonics, body.mean - view.position) * view.gain
-    return Splat(centre, ellipse, opacity, tail(body.log_nu) * view.student, colour)
+    colour = shade(harmonics, geometry.mean - view.position) * view.gain
+    tau = tail(geometry.log_nu) if family.learns_tail else 0.0
+    return Splat(centre, ellipse, opacity, tau, colour, point.z)
 
 
-@formula
 def project_backward(
-    body: Body, harmonics: Harmonics, view: Viewpoint, d_splat: Splat
-) -> tuple[Body, Harmonics, ViewGradient]:
-    point, axes = in_camera_frame(body, view)
+    family: Family, geometry: Geometry, harmonics: Harmonics, view: Viewpoint, d_splat: Splat
+) -> tuple[Geometry, Harmonics, ViewGradient]:
+    point, axes = in_camera_space(geometry, view)
     _, spread = perspective(point, axes, view.pinhole)
     ellipse = whiten(spread, view.blur)
     dimming = select(view.compensate > 0, blur_dimming(spread, ellipse), 1.0)
 
-    d_dimming = d_splat.opacity * signed_opacity(body.raw_opacity) * view.compensate
+    d_dimming = d_splat.opacity * signed_opacity(geometry.raw_opacity) * view.compensate
     d_dimmed_spread, d_dimmed_ellipse = blur_dimming_backward(spread, ellipse, d_dimming)
     d_ellipse = Ellipse(*(a + b for a, b in zip(d_splat.ellipse, d_dimmed_ellipse, strict=True)))
     d_spread = Spread(*map(Vec3.__add__, whiten_backward(spread, view.blur, d_ellipse), d_dimmed_spread))
     d_point, d_axes = perspective_backward(point, axes, view.pinhole, d_splat.centre, d_spread)
-    ray = body.mean - view.position
+    d_point = d_point._replace(z=d_point.z + d_splat.depth)
+    ray = geometry.mean - view.position
     d_harmonics, d_ray = shade_backward(harmonics, ray, d_splat.colour * view.gain)
 
-    d_body = Body(
+    d_geometry = Geometry(
         view.rotation.T @ d_point + d_ray,
-        *principal_axes_backward(body.log_scale, body.quaternion, view.rotation.T @ d_axes),
-        signed_opacity_backward(body.raw_opacity, d_splat.opacity * dimming),
-        tail_backward(body.log_nu, d_splat.tau * view.student),
+        *principal_axes_backward(geometry.log_scale, geometry.quaternion, view.rotation.T @ d_axes),
+        signed_opacity_backward(geometry.raw_opacity, d_splat.opacity * dimming),
+        tail_backward(geometry.log_nu, d_splat.tau) if family.learns_tail else 0.0,
     )
-    # Turning the camera's frame by ω moves each vector v in it by ω × v. The ray does not turn.
+    # Turning the camera's axes by ω moves each vector v in it by ω × v. The ray does not turn.
     first, second, third = map(Vec3.cross, axes.T, d_axes.T)
-    d_turn = point.cross(d_point) + first + second + third
+    d_rotation = point.cross(d_point) + first + second + third
     return (
-        d_body,
+        d_geometry,
         d_harmonics,
-        ViewGradient(d_turn, d_body.mean * -1.0, d_splat.colour * shade(harmonics, ray)),
+        ViewGradient(d_rotation, d_geometry.mean * -1.0, d_splat.colour * shade(harmonics, ray)),
     )

@@ -1,5 +1,6 @@
 """A capture: its views, which of them are held out, and its sparse points."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -28,6 +29,25 @@ class Capture:
     warnings: list[CaptureWarning]
     holdout: int = 8
     max_size: int | None = None
+
+    @classmethod
+    def of(cls, views: Sequence[View]) -> "Capture":
+        """Views of one's own, with no points and no folder. All are for training, until it is `split`."""
+        nowhere, points = Path(os.devnull), np.empty((0, 3))
+        empty = cls(
+            nowhere,
+            nowhere,
+            "views",
+            nowhere,
+            nowhere,
+            len(views),
+            0,
+            [],
+            points,
+            points.astype(np.uint8),
+            [],
+        )
+        return empty.with_views(views)
 
     @property
     def train(self) -> list[View]:

@@ -1,38 +1,44 @@
 """The stages of a step on the CPU. The same inputs give the same bytes, whatever the number of threads."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from types import ModuleType
 
 import numpy as np
 import psutil
 
-from nsss.autodiff.projection import Viewpoint
-from nsss.cpu import binning, blend, blend_backward, project, shard, update
+from nsss.autodiff.compositing import GradientSums
+from nsss.autodiff.projection import ViewGradient, Viewpoint
+from nsss.autodiff.variant import Variant
+from nsss.cpu import intersection, project, rasterise, rasterise_backward, shard, update
 from nsss.cpu.buffers import Buffers, aligned_zeros
-from nsss.cpu.frame import PATCHES, TILE, Frame, Sightings, chunk_count
 from nsss.cpu.launch import MAX_WORKERS
 from nsss.cpu.loss import mean_loss
-from nsss.parameters import Array, Colour, on_host
+from nsss.cpu.update import Adjoint
+from nsss.cpu.workspace import PATCHES, SLOT_FLOATS, SPLAT_FLOATS, TILE, Visibility, Workspace, chunk_count
+from nsss.parameters import Array, Colour
 from nsss.photo import Photo
 from nsss.primitives import LANES, flatten, size_of
-from nsss.stages.backend import MOMENT_FLOATS, Shard
 from nsss.stages.table import COLUMNS, Tables, blocks_for
 from nsss.stages.update import StepSettings
 
-SCRATCH_FLOATS = PATCHES * blend_backward.FIELDS * LANES
-NO_TABLE = np.empty((0, COLUMNS, LANES), np.float32)
+NO_TABLE, NO_ROWS = np.empty((0, COLUMNS, LANES), np.float32), np.empty((0, SPLAT_FLOATS), np.float32)
+SENT_SUMS, VIEW_FLOATS = size_of(GradientSums), size_of(ViewGradient)
 
 
 class CpuBackend:
-    """See `nsss.stages.backend.Backend`."""
+    """See `nsss.stages.backend.Sharding`."""
 
-    name = "cpu"
+    name, padding = "cpu", TILE
     xp: ModuleType = np
 
-    def __init__(self) -> None:
+    def __init__(self, variant: Variant) -> None:
+        self.variant = replace(variant, sharded=False)  # these kernels take any number of views
         self._buffer = Buffers()
-        self._losses: list[float] = []
-        self._frame: Frame
-        self._fitted: tuple[int, ...] = ()  # what the frame was made for
+        patch_floats = len(flatten(rasterise_backward.layout(variant))) * LANES
+        self._scratch = aligned_zeros((MAX_WORKERS, max(PATCHES * patch_floats, update.SCRATCH_FLOATS)))
+        self._work: Workspace
+        self._fitted: tuple[int, ...] = ()  # what the workspace was made for
 
     def zeros(self, shape: tuple[int, ...]) -> Array:
         return aligned_zeros(shape)
@@ -40,91 +46,100 @@ class CpuBackend:
     def free_bytes(self) -> int:
         return int(psutil.virtual_memory().available)
 
-    def project(self, table: Array, count: int, view: Viewpoint) -> None:
-        # Python runs on one core while the others wait, so an ordinary step reuses the last one's frame.
+    def project(self, table: Array, count: int, views: Sequence[Viewpoint]) -> Workspace:
+        (view,) = views
+        # Python runs on one core while the others wait, so an ordinary step reuses the last one's workspace.
         needs = int(count), int(view.pinhole.x.size), int(view.pinhole.y.size), chunk_count()
-        if needs != self._fitted or table is not self._frame.table:
-            splats = self._buffer("splats", (blocks_for(count) * LANES, LANES))
-            self._frame, self._fitted = self._new_frame(table, splats, *needs), needs
-        self._frame.viewpoint[:] = flatten(view)
-        project.project(self._frame.chunks, self._frame)
+        if needs != self._fitted or table is not self._work.table:
+            splats = self._buffer("splats", (blocks_for(count) * LANES, SPLAT_FLOATS))
+            self._work, self._fitted = self._new_workspace(table, splats, *needs), needs
+        self._work.viewpoint[:] = flatten(view)
+        project.project(self._work.chunks, self._work, self.variant.projection)
+        return self._work
 
-    def adopt(self, splats: Array, view: Viewpoint) -> None:
-        size = int(view.pinhole.x.size), int(view.pinhole.y.size)
-        self._frame = self._new_frame(NO_TABLE, splats, len(splats), *size, chunk_count())
-        shard.adopt(self._frame.chunks, self._frame)
+    def rasterise(self, work: Workspace, background: Colour) -> Workspace:
+        work = self._work = self.intersect_tiles(work)
+        work.background[:] = background
+        rasterise.rasterise(len(work.tile_order), work, self.variant.rasterisation)
+        return work
 
-    def bin(self) -> None:
-        binning.lay_out(1, self._frame)
-        if (pairs := int(self._frame.tile_starts[-1])) > len(self._frame.pairs):
-            self._frame = self._frame._replace(**self._pair_buffers(0))  # lets go of the old ones
-            self._frame = self._frame._replace(**self._pair_buffers(pairs + pairs // 16))
-        binning.scatter(self._frame.chunks, self._frame)
-        binning.sort(len(self._frame.tile_order), self._frame)
+    def intersect_tiles(self, work: Workspace) -> Workspace:
+        intersection.lay_out(1, work)
+        if (pairs := int(work.tile_starts[-1])) > len(work.pairs):
+            work = work._replace(**self._pair_buffers(pairs + pairs // 16))
+        intersection.scatter(work.chunks, work)
+        intersection.sort(len(work.tile_order), work)
+        return work
 
-    def blend(self, background: Colour) -> None:
-        self._frame.background[:] = background
-        blend.blend(len(self._frame.tile_order), self._frame)
-
-    def image(self) -> Array:
-        frame = self._frame
-        return np.stack(list(frame.image[:, : frame.height, : frame.width]), axis=-1)
-
-    def loss(self, photo: Photo, ssim_weight: float) -> None:
-        frame = self._frame
-        if photo.texels.shape != (frame.height, frame.width, 4):
-            raise ValueError(f"the photo's shape is {photo.texels.shape}, which does not fit the camera")
-        self._losses.append(
-            mean_loss(frame.image, frame.d_image, photo, frame.background, ssim_weight, self._buffer)
+    def loss(self, planes: Array, photo: Photo, background: Colour, ssim_weight: float, sums: Array) -> Array:
+        d_planes = self._buffer("d_planes", planes.shape)
+        sums[0] += mean_loss(
+            planes, d_planes, photo, np.array(background, np.float32), ssim_weight, self._buffer
         )
+        return d_planes
 
-    def take_loss(self) -> float:
-        losses, self._losses = self._losses, []
-        return sum(losses) / max(len(losses), 1)
+    def rasterise_backward(self, work: Workspace, d_planes: Array) -> Visibility:
+        job = work, d_planes
+        rasterise_backward.rasterise_backward(len(work.tile_order), job, self.variant.rasterisation)
+        per_view = work.viewpoint[None], work.visible[None], work.block_slots[None]
+        return Visibility(work.components, work.chunks, work.table, *per_view, work.sums, work.splats)
 
-    def set_image_gradient(self, d_image: Array) -> None:
-        frame = self._frame
-        frame.d_image[:, : frame.height, : frame.width] = on_host(d_image).transpose(2, 0, 1)
+    def project_backward(self, seen: Visibility) -> tuple[Array, Array]:
+        job, gradients = self._adjoint(seen), aligned_zeros(seen.table.shape)
+        update.project_backward(seen.chunks, (job, gradients), self.variant)
+        return gradients, self._d_views(job)
 
-    def blend_backward(self) -> None:
-        blend_backward.blend_backward(len(self._frame.tile_order), self._frame)
+    def update(self, seen: Visibility, tables: Tables, settings: StepSettings, step: int, seed: int) -> Array:
+        job, numbers = self._adjoint(seen), np.array(flatten(settings), np.float32)
+        update.update(seen.chunks, (job, tables, numbers, (step, seed)), self.variant)
+        block, lane = divmod(seen.components, LANES)
+        for table in tables if lane else ():
+            table[block, :, lane:] = 0
+        return self._d_views(job)
 
-    def project_backward(self) -> Array:
-        gradients = aligned_zeros(self._frame.table.shape)
-        update.project_backward(self._frame.chunks, (self._sightings(), gradients))
-        return gradients
+    def pack(
+        self, table: Array, count: int, views: Sequence[Viewpoint]
+    ) -> tuple[Array, list[int], Visibility]:
+        shape, viewpoints = (len(views), blocks_for(count)), np.array(list(map(flatten, views)), np.float32)
+        visible, slots = (self._buffer(name, shape, np.int64) for name in ("packed", "packed_slots"))
+        seen = Visibility(count, chunk_count(), table, viewpoints, visible, slots, NO_ROWS, NO_ROWS)
+        shard.find_visible(seen.chunks, seen, self.variant.projection)
+        counts = np.bitwise_count(visible).astype(np.int64)
+        np.subtract(counts.cumsum().reshape(shape), counts, out=slots)
+        totals = counts.sum(axis=1).tolist()
+        rows = self._buffer("outgoing", (sum(totals), SPLAT_FLOATS))
+        shard.pack(seen.chunks, (seen, rows, self._scratch), self.variant.projection)
+        # Being shorter than the splats, the sums leave room to read a whole vector from their last row.
+        return rows, totals, seen._replace(sums=self._buffer("outgoing", (len(rows), SENT_SUMS)))
 
-    def update(self, tables: Tables, settings: StepSettings, step: int, seed: int) -> None:
-        update.update(self._sightings(), tables, settings, step, seed)
+    def adopt(self, rows: Array, view: Viewpoint) -> Workspace:
+        size, self._fitted = (int(view.pinhole.x.size), int(view.pinhole.y.size)), ()
+        work = self._new_workspace(NO_TABLE, rows, len(rows), *size, chunk_count())
+        shard.adopt(work.chunks, work)
+        return work
 
-    def view_gradients(self) -> Array:
-        return update.view_gradients(self._sightings())
+    def sum_rows(self, seen: Visibility) -> Array:
+        rows = self._buffer("sum_rows", (seen.components, SENT_SUMS))
+        shard.sum_slots(seen.chunks, (seen, rows, self._scratch))
+        return rows
 
-    def moments(self) -> Array:
-        moments = self._buffer("summed_moments", (self._frame.components, MOMENT_FLOATS))
-        shard.sum_slots(self._frame.chunks, (self._frame, moments))
-        return moments
+    def _adjoint(self, seen: Visibility) -> Adjoint:
+        d_views = self._buffer("d_views", (*seen.visible.shape, LANES))
+        if self.variant.view_gradients:
+            d_views.fill(0)
+        return Adjoint(seen, d_views, self._scratch)
 
-    def shard(self) -> Shard:
-        return shard.CpuShard()
+    def _d_views(self, job: Adjoint) -> Array:
+        """Blocks are summed in a fixed order, whichever core did them."""
+        return np.einsum("vbn->vn", job.d_views)[:, :VIEW_FLOATS] if self.variant.view_gradients else None
 
-    def _sightings(self) -> Sightings:
-        frame = self._frame
-        return Sightings(
-            *(frame.components, frame.chunks, frame.table),
-            *(frame.viewpoint[None], frame.visible[None], frame.block_slots[None]),
-            *(frame.moments, frame.splats),
-            d_views=self._buffer("d_views", (1, len(frame.visible), LANES)),
-            scratch=frame.scratch,
-        )
-
-    def _new_frame(
+    def _new_workspace(
         self, table: Array, splats: Array, count: int, width: int, height: int, chunks: int
-    ) -> Frame:
+    ) -> Workspace:
         """Memory that a stage never touches costs nothing, so drawing does not pay for the backward pass."""
         across, down, blocks = -(-width // TILE), -(-height // TILE), blocks_for(count)
-        tiles, image_shape = across * down, (3, down * TILE, across * TILE)
-        return Frame(
+        tiles, buckets = across * down, intersection.PASSES * intersection.MAX_BUCKETS
+        return Workspace(
             components=count,
             width=width,
             height=height,
@@ -141,10 +156,9 @@ class CpuBackend:
             tile_starts=np.empty(tiles + 1, np.int64),
             tile_order=np.empty(tiles, np.int64),
             **self._pair_buffers(0),
-            image=self._buffer("image", image_shape),
-            d_image=self._buffer("d_image", image_shape),
-            scratch=self._buffer("scratch", (MAX_WORKERS, SCRATCH_FLOATS)),
-            counters=self._buffer("counters", (MAX_WORKERS, binning.PASSES * binning.MAX_BUCKETS), np.int64),
+            planes=self._buffer("planes", (len(self.variant.channels), down * TILE, across * TILE)),
+            scratch=self._scratch,
+            counters=self._buffer("counters", (MAX_WORKERS, buckets), np.int64),
         )
 
     def _pair_buffers(self, pairs: int) -> dict[str, Array]:
@@ -153,5 +167,5 @@ class CpuBackend:
             "unsorted": unsorted,
             "pairs": self._buffer("pairs", (pairs,), np.int64),
             "masks": unsorted,  # free again once it is sorted
-            "moments": self._buffer("moments", (pairs, LANES)),
+            "sums": self._buffer("sums", (pairs, SLOT_FLOATS)),
         }

@@ -17,7 +17,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarra
 
 
 class Buffers:
-    """Hands out the same memory under a name from frame to frame: fresh pages would fault in each time."""
+    """Hands out the same memory under a name from step to step: fresh pages would fault in each time."""
 
     def __init__(self) -> None:
         self._memory: dict[str, np.ndarray] = {}

@@ -1,11 +1,12 @@
 """Operations across the lanes of a SIMD vector, which only CPU kernels need."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
 
-from nsss.primitives import LANES, Integer, Mask, Memory, Real, formula
+from nsss.primitives import LANES, Integer, Mask, Memory, Real, flatten, formula, size_of, unflatten
 from nsss.primitives.traced import INT, LONG, Traced, trace
 
 
@@ -28,12 +29,27 @@ def _unzip(vectors: Sequence[Real]) -> tuple[list[Real], list[Real]]:
     return evens, odds
 
 
-def transpose(vectors: Sequence[Real]) -> Sequence[Real]:
+def _transpose(vectors: Sequence[Real]) -> Sequence[Real]:
     """Swap rows and columns of a square of `LANES` vectors."""
     for _ in range(LANES.bit_length() - 1):
         evens, odds = _unzip(vectors)
         vectors = evens + odds
     return vectors
+
+
+def read_records(kind: Any, starts: Sequence[Memory]) -> Any:
+    """`LANES` records from wherever they start, as one record of lanes."""
+    offsets = range(0, size_of(kind, LANES), LANES)
+    return unflatten(kind, (field for at in offsets for field in _transpose([s.lanes(at) for s in starts])))
+
+
+def write_records(memory: Memory, record: Any) -> None:
+    """A record of lanes as `LANES` consecutive records, each padded to whole vectors."""
+    size = size_of(type(record), LANES)
+    fields = [filled(memory, field) for field in (flatten(record) + [0.0] * LANES)[:size]]
+    for at in range(0, size, LANES):
+        for lane, vector in enumerate(_transpose(fields[at : at + LANES])):
+            memory[lane * size + at] = vector
 
 
 def lane_sums(vectors: Sequence[Real]) -> Real:

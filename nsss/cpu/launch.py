@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import cache
 from typing import Any
 
 import numba
@@ -11,7 +12,7 @@ import numpy as np
 from numba.core import cgutils, event
 from numba.extending import intrinsic, register_jitable
 
-from nsss.primitives import Integer, Memory, formula
+from nsss.primitives import Integer, Memory, Static, formula
 from nsss.primitives.cache import keep_on_disk
 from nsss.primitives.traced import Traced
 
@@ -64,30 +65,38 @@ def _address_of(typing_context: Any, kind: Any) -> Any:
     return numba.types.CPointer(kind)(kind), lower
 
 
-def parallel(task: Callable[..., None]) -> Callable[[int, Any], None]:
-    """Turn `task(job, index, worker)` into `run(count, job)`, which does indices 0 to count − 1.
+def parallel(task: Callable[..., None]) -> Callable[..., None]:
+    """Turn `task(job, index, worker, *statics)` into `run(count, job, *statics)`, for indices 0 to count − 1.
 
     Idle workers take the next index, so a task's result must not depend on `worker`: that only picks scratch.
     """
     task = subroutine(task)
 
-    def run_tasks(count: int, job: Any, workers: int, counter: np.ndarray) -> None:
-        shared = _address_of(job)  # the caller keeps the job's arrays alive
-        for worker in numba.prange(workers):
-            index = _claim(counter)
-            while index < count:
-                task(shared[0], index, np.int64(worker))
+    @cache
+    def kernel_for(*statics: Static) -> Any:
+        fixed = formula(lambda: statics)
+
+        def run_tasks(count: int, job: Any, workers: int, counter: np.ndarray) -> None:
+            shared = _address_of(job)  # the caller keeps the job's arrays alive
+            for worker in numba.prange(workers):
                 index = _claim(counter)
+                while index < count:
+                    task(shared[0], index, np.int64(worker), *fixed())
+                    index = _claim(counter)
 
-    run_tasks.__qualname__ = task.__name__  # names its file in the cache
-    kernel = numba.njit(run_tasks, parallel=True, nogil=True)
-    keep_on_disk(kernel, "cpu")
+        run_tasks.__qualname__ = "_".join([task.__name__, *map(str, statics)])  # names its file in the cache
+        kernel = numba.njit(run_tasks, parallel=True, nogil=True)
+        keep_on_disk(kernel, "cpu")
+        return kernel
 
-    def run(count: int, job: Any) -> None:
-        with (
-            _POOL,
-            nullcontext() if kernel.overloads else event.install_listener("numba:compile", _CompileNotice()),
-        ):
-            kernel(count, job, worker_count(), np.zeros(1, np.int64))
+    def run(count: int, job: Any, *statics: Static) -> None:
+        with _POOL:
+            kernel = kernel_for(*statics)
+            with (
+                nullcontext()
+                if kernel.overloads
+                else event.install_listener("numba:compile", _CompileNotice())
+            ):
+                kernel(count, job, worker_count(), np.zeros(1, np.int64))
 
     return run

@@ -1,14 +1,15 @@
 """A tile's 4×4 patches of pixels: where they lie, and which of them a splat reaches."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from nsss.cpu.binning import component_of
-from nsss.cpu.frame import PATCH, PATCHES_ACROSS, TILE, Frame
-from nsss.cpu.lanes import lane_constants, shuffle, transpose
+from nsss.cpu.intersection import component_of
+from nsss.cpu.lanes import lane_constants, read_records, shuffle
 from nsss.cpu.launch import subroutine
+from nsss.cpu.workspace import PATCH, PATCHES_ACROSS, SPLAT_FLOATS, TILE, Workspace
 from nsss.primitives import (
     LANES,
     Integer,
@@ -16,16 +17,15 @@ from nsss.primitives import (
     Memory,
     Real,
     Vec2,
-    Vec3,
     clamp,
     flatten,
     formula,
     maximum,
     minimum,
     select,
+    shaped_like,
     to_float,
     to_int,
-    unflatten,
 )
 from nsss.primitives.traced import FLOAT, LONG, Traced
 from nsss.stages.footprint import Projected, band_span
@@ -46,12 +46,12 @@ class Tile(NamedTuple):
 
 
 @subroutine
-def tile_at(frame: Frame, rank: int) -> Tile:
-    index = frame.tile_order[rank]
-    row, column = divmod(index, frame.tiles_across)
-    start, end = frame.tile_starts[index], frame.tile_starts[index + 1]
-    _, rows, columns = frame.image.shape
-    return Tile(column, row, start, end, frame.width, frame.height, columns, rows * columns)
+def tile_at(work: Workspace, rank: int) -> Tile:
+    index = work.tile_order[rank]
+    row, column = divmod(index, work.tiles_across)
+    start, end = work.tile_starts[index], work.tile_starts[index + 1]
+    _, rows, columns = work.planes.shape
+    return Tile(column, row, start, end, work.width, work.height, columns, rows * columns)
 
 
 def _corner(tile: Tile, patch: Integer) -> Vec2:
@@ -71,15 +71,15 @@ def inside_image(tile: Tile, centres: Vec2) -> Mask:
     return (centres.x < to_float(tile.width)) & (centres.y < to_float(tile.height))
 
 
-def load_state(scratch: Memory, patch: Integer, kind: Any, size: int) -> Any:
-    """A patch's record of `size` vectors."""
-    start = scratch.at(patch * (size * LANES))
-    return unflatten(kind, (start.lanes(field * LANES) for field in range(size)))
+def load_state(scratch: Memory, patch: Integer, like: Any) -> Any:
+    """A patch's record, with a vector for each number of `like`."""
+    start = scratch.at(patch * (len(flatten(like)) * LANES))
+    return shaped_like(like, (start.lanes(field * LANES) for field in itertools.count()))
 
 
-def store_state(scratch: Memory, patch: Integer, record: Any, size: int) -> None:
+def store_state(scratch: Memory, patch: Integer, like: Any, record: Any) -> None:
     """Overwrite the first fields of a patch's record."""
-    start = scratch.at(patch * (size * LANES))
+    start = scratch.at(patch * (len(flatten(like)) * LANES))
     for field, vector in enumerate(flatten(record)):
         start[field * LANES] = vector
 
@@ -91,17 +91,17 @@ def _row_pointers(image: Memory, tile: Tile, patch: Integer, channel: int) -> It
         yield image.builder.bitcast(start.pointer, ir.VectorType(FLOAT, PATCH).as_pointer())
 
 
-def load_patch(image: Memory, tile: Tile, patch: Integer) -> Vec3:
+def load_patch(image: Memory, tile: Tile, patch: Integer, planes: int) -> tuple[Real, ...]:
     def plane(channel: int) -> Real:
         pointers = _row_pointers(image, tile, patch, channel)
         a, b, c, d = (Traced(image.builder, image.builder.load(pointer, align=4)) for pointer in pointers)
         return shuffle(shuffle(a, b, range(2 * PATCH)), shuffle(c, d, range(2 * PATCH)), range(LANES))
 
-    return Vec3(*map(plane, range(3)))
+    return tuple(map(plane, range(planes)))
 
 
-def store_patch(image: Memory, tile: Tile, patch: Integer, colour: Vec3) -> None:
-    for channel, vector in enumerate(colour):
+def store_patch(image: Memory, tile: Tile, patch: Integer, features: Sequence[Real]) -> None:
+    for channel, vector in enumerate(features):
         for row, pointer in enumerate(_row_pointers(image, tile, patch, channel)):
             image.builder.store(
                 shuffle(vector, vector, range(row * PATCH, (row + 1) * PATCH)).value, pointer, 4
@@ -112,9 +112,7 @@ def store_patch(image: Memory, tile: Tile, patch: Integer, colour: Vec3) -> None
 def find_masks(splats: Memory, pairs: Memory, first: Integer, tile: Tile, masks: Memory) -> None:
     """For sixteen pairs from `first` on, one in each lane, find the patches inside the exact footprint."""
     components = [component_of(pairs[minimum(first + lane, tile.end - 1)]) for lane in range(LANES)]
-    splat, footprint = unflatten(
-        Projected, transpose([splats.lanes(component * LANES) for component in components])
-    )
+    splat, footprint = read_records(Projected, [splats.at(each * SPLAT_FLOATS) for each in components])
     left, top = to_float(tile.column * TILE), to_float(tile.row * TILE)
 
     halves: list[Integer] = [0, 0]  # 32-bit lanes are twice as fast as 64-bit ones

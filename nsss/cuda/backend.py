@@ -1,20 +1,21 @@
 """The stages of a step on the GPU. In training the host only queues kernels, and runs ahead of the device."""
 
+import logging
 import math
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 from nsss.autodiff.projection import Viewpoint
-from nsss.cuda import blend, components, loss, runtime, shard
-from nsss.cuda.binning import Binner, TileLists
-from nsss.cuda.components import VIEW_FLOATS, History, Scene, warps_for
+from nsss.autodiff.variant import Variant
+from nsss.cuda import components, loss, rasterise, runtime, update
+from nsss.cuda.components import SUM_FLOATS, Visibility, warps_for
+from nsss.cuda.intersection import Intersector, TileLists
 from nsss.cuda.photos import PhotoCache
 from nsss.cuda.sort import Sorter
-from nsss.cuda.tiles import Screen, screen_of
+from nsss.cuda.tiles import SPLAT_FLOATS, Screen, screen_of
 from nsss.parameters import Array, Colour
 from nsss.photo import Photo
-from nsss.primitives import LANES, Vec3
-from nsss.stages.backend import MOMENT_FLOATS, SPLAT_FLOATS, Shard
+from nsss.primitives import LANES, Vec3, flatten
 from nsss.stages.table import Tables
 from nsss.stages.update import StepSettings
 
@@ -22,32 +23,42 @@ Made = TypeVar("Made")
 
 MIN_PAIRS, MAX_PAIRS = 2**12, 2**29
 BYTES_PER_PAIR = 17  # a key and a value, twice, and the sort's counts
-LEAST_HEADROOM, NEW_HEADROOM = 1.25, 2  # room for pairs, as a multiple of the most that a frame has needed
+LEAST_HEADROOM, NEW_HEADROOM = 1.25, 2  # room for pairs, as a multiple of the most that a view has needed
 REGROWTH = 1.125  # a buffer that was outgrown will be again, and CuPy's pool keeps every one that is dropped
+STEPS_BETWEEN_FITS = 20  # fitting the pairs' buffers waits for the device
+
+
+class Splats(NamedTuple):
+    table: Array
+    total: int  # visible or not
+    view: Viewpoint
+    rows: Array
+    screen: Screen
+
+
+class Raster(NamedTuple):
+    splats: Splats
+    lists: TileLists
+    planes: Array
 
 
 class CudaBackend:
-    """See `nsss.stages.backend.Backend`."""
+    """See `nsss.stages.backend.Sharding`."""
 
-    name = "cuda"
+    name, padding = "cuda", 1
 
-    def __init__(self) -> None:
-        self._gpu = runtime.gpu()
+    def __init__(self, variant: Variant) -> None:
+        self.variant, self._gpu = variant, runtime.gpu()
         self.xp = self._gpu.xp
         self._buffers: dict[str, Array] = {}
         self._photos = PhotoCache(self._gpu)
-        self._binner = Binner(self.xp, LANES)
+        self._intersector = Intersector(self.xp, LANES)
         self._pairs = Sorter(self.xp, MIN_PAIRS)
         self._most_pairs = self.xp.zeros(1, "int32")
-        self._fitted_tiles = self._fitted_components = 0  # the most that `_fit_pairs` has seen
-        self._training = False  # whether the last frame ended in an update
-        self._zero_moments = 0  # how many are known to be: `update` clears what it reads
-        self._loss_sums = self.xp.zeros(loss.PARTIAL_SUMS, "float32")
-        self._losses = 0
-        self._count = 0  # of the frame's splats, visible or not
-        self._scene: Scene
-        self._screen: Screen
-        self._lists: TileLists
+        self._fitted_tiles = self._fitted_splats = self._unfitted_steps = 0  # as of the last `_fit_pairs`
+        self._training = False  # whether the last view's sums went into an update
+        self._zero_sums = 0  # how many are known to be: `update` clears what it reads
+        self._warned = False
 
     def zeros(self, shape: tuple[int, ...]) -> Array:
         return self._making_room(lambda: self.xp.zeros(shape, "float32"))
@@ -55,126 +66,132 @@ class CudaBackend:
     def free_bytes(self) -> int:
         return self._gpu.free_bytes()
 
-    def project(self, table: Array, count: int, view: Viewpoint) -> None:
-        rows = len(table) * LANES  # buffers fit the whole table, so they last while the count grows into it
-        self._begin_frame(count, view, rows)
-        self._scene = Scene(table, count, view)
-        self._splats = self._buffer("splats", rows * SPLAT_FLOATS)
-        outputs = self._splats, self._binner.tile_counts, self._binner.depths.unsorted
-        components.project.launch_over(max(count, 1), self._scene, *outputs)
-
-    def adopt(self, splats: Array, view: Viewpoint) -> None:
-        count = len(splats)
-        self._begin_frame(count, view, int(count * LEAST_HEADROOM))
-        self._splats, outputs = splats, (self._binner.tile_counts, self._binner.depths.unsorted)
-        shard.adopt.launch_over(max(count, 1), splats, count, *outputs)
-
-    def bin(self) -> None:
-        self._binner.count(self._count, self._most_pairs)
-        outgrown = (
-            self._screen.tiles > self._fitted_tiles * LEAST_HEADROOM
-            or self._count > self._fitted_components * LEAST_HEADROOM
+    def project(self, table: Array, count: int, views: Sequence[Viewpoint]) -> Splats:
+        (view,) = views
+        room = len(table) * LANES  # buffers fit the whole table, so they last while the count grows into it
+        rows, outputs = self._buffer("splats", room * SPLAT_FLOATS), self._unsorted(count, room)
+        components.project(self.variant.projection).launch_over(
+            max(count, 1), table, count, view, rows, *outputs
         )
-        if outgrown or not self._training:  # outside training, the caller will wait for the picture anyway
-            self._fit_pairs()
+        return Splats(table, count, view, rows, screen_of(view))
+
+    def rasterise(self, splats: Splats, background: Colour) -> Raster:
+        lists, screen = self.intersect_tiles(splats), splats.screen
+        planes = self._shaped("planes", (len(self.variant.channels), screen.height, screen.width))
+        kernel = rasterise.rasterise(self.variant.rasterisation)
+        kernel.launch(screen.tiles, splats.rows, lists, screen, Vec3(*background), planes)
+        return Raster(splats, lists, planes)
+
+    def intersect_tiles(self, splats: Splats) -> TileLists:
+        screen = splats.screen
+        self._intersector.count(splats.total, self._most_pairs)
+        self._unfitted_steps += 1
+        if (
+            not self._training  # the caller will wait for the picture anyway
+            or self._unfitted_steps >= STEPS_BETWEEN_FITS
+            or screen.tiles > self._fitted_tiles * LEAST_HEADROOM
+            or splats.total > self._fitted_splats * LEAST_HEADROOM
+        ):
+            self._fit_pairs(splats)
         self._training = False
-        starts = self._buffer("starts", self._screen.tiles + 1, "int32")
-        order = self._buffer("order", self._screen.tiles, "int32")
-        self._lists = self._binner.list_tiles(self._splats, self._screen, self._pairs, starts, order)
+        starts, order = (self._buffer(name, screen.tiles + 1, "int32") for name in ("starts", "order"))
+        return self._intersector.list_tiles(splats.rows, screen, self._pairs, starts, order)
 
-    def blend(self, background: Colour) -> None:
-        self._background = Vec3(*background)
-        inputs = self._splats, self._lists, self._screen, self._background
-        blend.blend.launch(self._screen.tiles, *inputs, self._planes("image"))
-
-    def image(self) -> Array:
-        return self._planes("image").transpose(1, 2, 0).copy()
-
-    def loss(self, photo: Photo, ssim_weight: float) -> None:
-        width, height = self._screen.width, self._screen.height
-        if photo.texels.shape != (height, width, 4):
-            raise ValueError(
-                f"a {width} × {height} camera cannot be compared with {photo.texels.shape} texels"
-            )
+    def loss(self, planes: Array, photo: Photo, background: Colour, ssim_weight: float, sums: Array) -> Array:
+        (height, width, _), d_loss = photo.texels.shape, 1 / (3 * max(photo.counted_pixels, 1))
         texels = self._making_room(lambda: self._photos.texels(photo))
-        d_loss = 1 / (3 * max(photo.counted_pixels, 1))
-        pair = loss.Comparison(
-            self._planes("image"), texels, width, height, self._background, ssim_weight, d_loss
+        inputs = loss.LossInputs(planes, texels, width, height, Vec3(*background), ssim_weight, d_loss)
+        d_windows, d_planes = (
+            self._buffer("d_windows", 9 * width * height),
+            self._shaped("d_planes", planes.shape),
         )
-        blocks, d_windows = loss.loss_blocks(width, height), self._planes("d_windows", 9)
-        loss.loss.launch(blocks, pair, d_windows, self._loss_sums)
-        loss.loss_backward.launch(blocks, pair, d_windows, self._planes("d_image"))
-        self._losses += 1
+        blocks = loss.loss_blocks(width, height)
+        loss.loss.launch(blocks, inputs, d_windows, sums)
+        loss.loss_backward.launch(blocks, inputs, d_windows, d_planes)
+        return d_planes
 
-    def take_loss(self) -> float:
-        if not self._losses:
-            return 0.0
-        mean = float(self._loss_sums.get().sum(dtype=float)) / self._losses
-        self._loss_sums.fill(0)
-        self._losses = 0
-        self._fit_pairs()
-        return mean
+    def rasterise_backward(self, raster: Raster, d_planes: Array) -> Visibility:
+        (table, count, view, rows, screen), lists, planes = raster
+        sums = self._buffer("sums", self._intersector.depths.capacity * SUM_FLOATS)
+        if self._zero_sums < len(sums):
+            sums.fill(0)
+        self._zero_sums = 0
+        kernel = rasterise.rasterise_backward(self.variant.rasterisation)
+        kernel.launch(screen.tiles, rows, lists, screen, planes, d_planes, sums)
+        tile_counts = self._intersector.tile_counts
+        return Visibility(table, count, view, sums, tile_counts, tile_counts, table, 1, warps_for(count))
 
-    def set_image_gradient(self, d_image: Array) -> None:
-        self._planes("d_image")[...] = self.xp.asarray(d_image, "float32").transpose(2, 0, 1)
+    def project_backward(self, seen: Visibility) -> tuple[Array, Array]:
+        gradients, d_views = self.zeros(seen.parameters.shape), self._d_views(seen)
+        update.project_backward(self.variant).launch_over(seen.components, seen, gradients, d_views)
+        return gradients, d_views.sum(axis=1) if self.variant.view_gradients else None
 
-    def blend_backward(self) -> None:
-        self._moments = self._buffer("moments", self._binner.depths.capacity * MOMENT_FLOATS)
-        if self._zero_moments < len(self._moments):
-            self._moments.fill(0)
-        self._zero_moments = 0
-        inputs = self._splats, self._lists, self._screen, self._planes("image"), self._planes("d_image")
-        blend.blend_backward.launch(self._screen.tiles, *inputs, self._moments)
+    def update(self, seen: Visibility, tables: Tables, settings: StepSettings, step: int, seed: int) -> Array:
+        optimiser = update.Optimiser(tables.first, tables.second, tables.momentum, settings, step, seed)
+        d_views = self._d_views(seen) if self.variant.view_gradients else seen.sums  # which then goes unused
+        update.update(self.variant).launch_over(seen.components, seen, optimiser, d_views)
+        self._training, self._zero_sums = True, 0 if self.variant.sharded else len(seen.sums)
+        return d_views.sum(axis=1) if self.variant.view_gradients else None
 
-    def project_backward(self) -> Array:
-        gradients = self.zeros(self._scene.parameters.shape)
-        inputs = self._scene, self._moments, self._binner.tile_counts
-        components.project_backward.launch_over(self._count, *inputs, gradients, self._d_views())
-        return gradients
+    def pack(
+        self, table: Array, count: int, views: Sequence[Viewpoint]
+    ) -> tuple[Array, list[int], Visibility]:
+        viewpoints, shape = (
+            self.xp.asarray(list(map(flatten, views)), "float32"),
+            (len(views), warps_for(count)),
+        )
+        visible, counts = (self._shaped(name, shape, "int32") for name in ("visible", "visible_counts"))
+        seen = Visibility(table, count, views[-1], table, visible, counts, viewpoints, *shape)
+        components.find_visible(self.variant.projection).launch_over(count, seen)
+        seen, totals = (
+            seen._replace(ends=counts.cumsum(dtype="int32").reshape(shape)),
+            counts.sum(axis=1).tolist(),
+        )
+        rows = self._shaped("outgoing", (sum(totals), SPLAT_FLOATS))
+        components.pack(self.variant.projection).launch_over(count, seen, rows)
+        return rows, totals, seen._replace(sums=self._shaped("outgoing", (len(rows), SUM_FLOATS)))
 
-    def update(self, tables: Tables, settings: StepSettings, step: int, seed: int) -> None:
-        inputs = self._scene, self._moments, self._binner.tile_counts
-        history = History(tables.first, tables.second, tables.momentum)
-        components.update.launch_over(self._count, *inputs, history, settings, step, seed, self._d_views())
-        self._training, self._zero_moments = True, len(self._moments)
+    def adopt(self, rows: Array, view: Viewpoint) -> Splats:
+        count = len(rows)
+        components.adopt.launch_over(
+            max(count, 1), rows, count, *self._unsorted(count, int(count * LEAST_HEADROOM))
+        )
+        return Splats(rows, count, view, rows, screen_of(view))
 
-    def view_gradients(self) -> Array:
-        return self._d_views().sum(axis=1)
+    def sum_rows(self, seen: Visibility) -> Array:
+        return seen.sums[: seen.components * SUM_FLOATS].reshape(seen.components, SUM_FLOATS)
 
-    def moments(self) -> Array:
-        self._training = True
-        return self._moments[: self._count * MOMENT_FLOATS].reshape(self._count, MOMENT_FLOATS)
+    def _unsorted(self, count: int, room: int) -> tuple[Array, Array]:
+        """Where splats put their tile counts and depths. If `count` outgrows them, they get `room`."""
+        if count > self._intersector.depths.capacity:
+            self._intersector = self._making_room(lambda: Intersector(self.xp, room))
+        return self._intersector.tile_counts, self._intersector.depths.unsorted
 
-    def shard(self) -> Shard:
-        return shard.CudaShard(self.xp, self._shaped)
+    def _d_views(self, seen: Visibility) -> Array:
+        return self._shaped("d_views", (seen.views, seen.warps, update.VIEW_FLOATS))
 
-    def _begin_frame(self, count: int, view: Viewpoint, room: int) -> None:
-        """If the buffers are too small for `count` splats, they are made for `room`."""
-        if count > self._binner.depths.capacity:
-            self._binner = self._making_room(lambda: Binner(self.xp, room))
-        self._count, self._screen = count, screen_of(int(view.pinhole.x.size), int(view.pinhole.y.size))
-
-    def _d_views(self) -> Array:
-        return self._shaped("d_views", (1, warps_for(self._count), VIEW_FLOATS))
-
-    def _fit_pairs(self) -> None:
-        """Wait for the device, and grow the pairs' buffers to suit the frames so far, if memory allows."""
-        self._fitted_tiles = max(self._fitted_tiles, self._screen.tiles)
-        self._fitted_components = max(self._fitted_components, self._count)
+    def _fit_pairs(self, splats: Splats) -> None:
+        """Wait for the device, and grow the pairs' buffers to suit the views so far, if memory allows."""
+        self._fitted_tiles = max(self._fitted_tiles, splats.screen.tiles)
+        self._fitted_splats, self._unfitted_steps = max(self._fitted_splats, splats.total), 0
         needed = int(self._most_pairs.get()[0])
         if needed * LEAST_HEADROOM > self._pairs.capacity:
             capacity = min(needed * NEW_HEADROOM, self.free_bytes() // (2 * BYTES_PER_PAIR), MAX_PAIRS)
             if capacity > self._pairs.capacity * LEAST_HEADROOM:
                 self._pairs = self._making_room(lambda: Sorter(self.xp, capacity))
-
-    def _planes(self, name: str, planes: int = 3) -> Array:
-        return self._shaped(name, (planes, self._screen.height, self._screen.width))
+        if needed > self._pairs.capacity and not self._warned:
+            self._warned = True
+            logging.getLogger(__name__).warning(
+                f"A view has {needed:,} tile intersections, and the GPU has room for "
+                f"{self._pairs.capacity:,}. The pictures stay right but come much more slowly. Free some of "
+                "the GPU's memory, or lower --max-size or --components."
+            )
 
     def _shaped(self, name: str, shape: tuple[int, ...], dtype: str = "float32") -> Array:
         return self._buffer(name, math.prod(shape), dtype)[: math.prod(shape)].reshape(shape)
 
     def _buffer(self, name: str, size: int, dtype: str = "float32") -> Array:
-        """At least this large, and the same memory from frame to frame."""
+        """At least this large, and the same memory from step to step."""
         if name not in self._buffers or len(self._buffers[name]) < size:
             room = size if self._buffers.pop(name, None) is None else int(size * REGROWTH)
             self._buffers[name] = self._making_room(lambda: self.xp.empty(room, dtype))

@@ -2,10 +2,7 @@
 
 import hashlib
 import inspect
-import tempfile
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +11,7 @@ from cuda.bindings import nvvm
 
 from nsss.cuda.compiler import assembler
 from nsss.cuda.tuning import TUNING
-from nsss.primitives.cache import cache_folder
+from nsss.primitives.cache import cache_folder, read_intact, write_with_checksum
 
 
 @cache
@@ -31,13 +28,8 @@ def stem_of(function: Callable[..., None], options: tuple[int | str, ...]) -> st
 
 
 def cached(name: str, make: Callable[[], bytes]) -> bytes:
-    """Files are compressed for zlib's checksum: the driver would read past the end of a truncated cubin."""
+    """The driver would read past the end of a truncated cubin, so only an intact file is used."""
     path = cache_folder("cuda") / name
-    with suppress(OSError, zlib.error):
-        return zlib.decompress(path.read_bytes())
-    contents = make()
-    # A file appears whole, so processes can share the folder. A full disk only costs the next run some time.
-    with suppress(OSError), tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        Path(folder, name).write_bytes(zlib.compress(contents))
-        Path(folder, name).replace(path)
+    if (contents := read_intact(path)) is None:
+        write_with_checksum(path, contents := make())
     return contents

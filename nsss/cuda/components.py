@@ -1,44 +1,52 @@
-"""The kernels with a thread for each component: the first stage of a step, and the last."""
+"""The first stage of a step, with a thread for each component, and what it leaves for the last."""
 
+import itertools
 from typing import NamedTuple
 
-from nsss.autodiff.blending import Moments
-from nsss.autodiff.projection import ViewGradient, Viewpoint
-from nsss.cuda.kernel import blocks_for, kernel
-from nsss.cuda.language import WARP, WARP_BITS, Floats, Ints, device, grid_index, int32, lane_index
-from nsss.cuda.records import loader, store
+from numba import cuda
+
+from nsss.autodiff.compositing import GradientSums
+from nsss.autodiff.projection import Viewpoint
+from nsss.autodiff.variant import Variant
+from nsss.cuda.kernel import ceil_div, kernel, specialised
+from nsss.cuda.language import WARP, WARP_BITS, Floats, Ints, ballot, device, grid_index, int32, lane_index
+from nsss.cuda.records import floats_for, store
 from nsss.cuda.sort import DROPPED, KeyedList
-from nsss.cuda.tiles import tiles_at_most
+from nsss.cuda.tiles import load_projected, tiles_at_most
 from nsss.cuda.tuning import TUNING
-from nsss.cuda.warp import NO_SUM, warp_sums
-from nsss.optim.philox import standard_normal
-from nsss.primitives import Integer, Mask, Memory, Real, Vec3, formula, size_of, unflatten
+from nsss.primitives import Integer, Mask, Memory, formula, size_of, unflatten
 from nsss.primitives.traced import INT, LONG
-from nsss.stages.backend import MOMENT_FLOATS
 from nsss.stages.footprint import Projected
-from nsss.stages.projection import project_row, project_row_backward
-from nsss.stages.table import BODY, COLUMNS, TABLE_COLUMNS, Row, Tables
-from nsss.stages.update import Gradients, StepSettings, colour_moves, update_body, update_colour
+from nsss.stages.projection import is_blank, project_row, project_row_to_send
+from nsss.stages.table import COLUMNS, Row
 
 THREADS = TUNING.component_threads
-VIEW_FLOATS = size_of(ViewGradient)
-load_moments = loader(Moments)
+SUM_FLOATS = floats_for(GradientSums)
+UNSEEN = -1
 
 
-class Scene(NamedTuple):
-    """What was projected."""
+class Visibility(NamedTuple):
+    """Which views saw which components, and where those splats' sums lie.
+
+    With one view, `visible` is each component's count of tiles, and its own number is its slot. In a shard,
+    a warp's visible components have consecutive slots.
+    """
 
     parameters: Floats
     components: int
-    view: Viewpoint
+    last_view: Viewpoint
+    sums: Floats  # (slots, SUM_FLOATS)
+    visible: Ints  # in a shard (views, warps): a bit per lane
+    # Only a shard uses the rest.
+    ends: Ints  # (views, warps): the slot after each warp's last
+    viewpoints: Floats  # (views, numbers)
+    views: int
+    warps: int
 
 
-class History(NamedTuple):
-    """The `Tables` that the optimiser keeps beside the parameters."""
-
-    first: Floats
-    second: Floats
-    momentum: Floats
+def warps_for(components: int) -> int:
+    """Those of a launch with a thread for each component, the spare ones included."""
+    return ceil_div(components, THREADS) * (THREADS // WARP)
 
 
 def row_of(table: Memory, component: Integer, columns: int = COLUMNS) -> Row:
@@ -46,157 +54,109 @@ def row_of(table: Memory, component: Integer, columns: int = COLUMNS) -> Row:
 
 
 @formula
-def is_visible(scene: Scene, component: Integer) -> Mask:
+def no_sums() -> GradientSums:
+    return unflatten(GradientSums, itertools.repeat(0.0))
+
+
+@formula
+def _is_visible(variant: Variant, table: Memory, component: Integer, view: Viewpoint) -> Mask:
     """The colour goes unused here, so the compiler drops it, and the reading of the harmonics too."""
-    return project_row(row_of(scene.parameters, component), scene.view)[2]
+    return project_row(variant, row_of(table, component), view)[1]
 
 
 @formula
-def _project(scene: Scene, component: Integer) -> Projected:
-    splat, footprint, _ = project_row(row_of(scene.parameters, component), scene.view)
-    return Projected(splat, footprint)
+def _project(variant: Variant, table: Memory, component: Integer, view: Viewpoint) -> Projected:
+    return project_row(variant, row_of(table, component), view)[0]
 
 
 @formula
-def depth_key(projected: Projected) -> Integer:
+def _depth_key(projected: Projected) -> Integer:
     """Positive floats are in the same order as their bits."""
-    return projected.footprint.depth.reinterpreted(INT)
+    return projected.splat.depth.reinterpreted(INT)
 
 
 @device
-def enter(index: int, tiles: int, depth: int, tile_counts: Ints, depths: KeyedList) -> None:
-    """Put a splat down for binning."""
+def _enter(index: int, tiles: int, depth: int, tile_counts: Ints, depths: KeyedList) -> None:
+    """Put a splat down for sorting."""
     tile_counts[index] = tiles
     depths.keys[index], depths.values[index] = depth if tiles > 0 else DROPPED, index
 
 
-@kernel(THREADS)
-def project(scene: Scene, splats: Floats, tile_counts: Ints, depths: KeyedList) -> None:
+@specialised(THREADS)
+def project(
+    variant: Variant,
+    table: Floats,
+    count: int,
+    view: Viewpoint,
+    splats: Floats,
+    tile_counts: Ints,
+    depths: KeyedList,
+) -> None:
     component = grid_index()
     if component == 0:
-        depths.length[0] = scene.components
-    if component >= scene.components:
+        depths.length[0] = count
+    if component >= count:
         return
     tiles, depth = int32(0), int32(0)
-    if is_visible(scene, component):
-        projected = _project(scene, component)
+    if _is_visible(variant, table, component, view):
+        projected = _project(variant, table, component, view)
         store(splats, component, projected)
-        tiles, depth = tiles_at_most(projected), depth_key(projected)
-    enter(component, tiles, depth, tile_counts, depths)
+        tiles, depth = tiles_at_most(projected), _depth_key(projected)
+    _enter(component, tiles, depth, tile_counts, depths)
 
 
 @formula
-def no_moments() -> Moments:
-    return unflatten(Moments, [0.0] * MOMENT_FLOATS)
-
-
-@formula
-def no_view_gradient() -> ViewGradient:
-    return unflatten(ViewGradient, [0.0] * VIEW_FLOATS)
+def viewpoint_of(seen: Visibility, view: Integer) -> Viewpoint:
+    return unflatten(Viewpoint, seen.viewpoints.at(view * size_of(Viewpoint)))
 
 
 @device
-def store_warp_sum(d_views: Floats, row: int, d_view: ViewGradient) -> None:
-    """Each warp has a row of its own, so nothing is cleared or contended for. Every lane must call this."""
-    which, total = warp_sums(d_view, lane_index())
-    if which != NO_SUM:
-        d_views[row * VIEW_FLOATS + which] = total
+def warp_row(seen: Visibility, view: int) -> int:
+    return int32(view * seen.warps + (grid_index() >> WARP_BITS))
 
 
-def gradients_of(scene: Scene, component: Integer, sums: Moments) -> tuple[list[Real], ViewGradient]:
-    """Of a visible component."""
-    return project_row_backward(row_of(scene.parameters, component), scene.view, sums, True)
+@device
+def packed_slot(seen: Visibility, view: int) -> int:
+    """Where this thread's component lies among a shard's splats, and so among their sums."""
+    row = warp_row(seen, view)
+    from_here = int32((seen.visible[row] & 0xFFFFFFFF) >> lane_index())
+    return int32(seen.ends[row] - cuda.popc(from_here)) if from_here & 1 else int32(UNSEEN)
+
+
+@specialised(THREADS)
+def find_visible(variant: Variant, seen: Visibility) -> None:
+    """Leaves each warp's count in `ends`, for the caller to add up."""
+    component = grid_index()
+    for view in range(seen.views):
+        visible = ballot(
+            component < seen.components
+            and _is_visible(variant, seen.parameters, component, viewpoint_of(seen, view))
+        )
+        if lane_index() == 0:
+            seen.visible[warp_row(seen, view)] = visible
+            seen.ends[warp_row(seen, view)] = cuda.popc(visible)
 
 
 @formula
-def _write_gradients(scene: Scene, component: Integer, sums: Moments, table: Memory) -> ViewGradient:
-    row, (gradients, d_view) = row_of(table, component), gradients_of(scene, component, sums)
-    for column, gradient in enumerate(gradients):
-        row[column] = gradient
-    return d_view
+def _project_to_send(variant: Variant, seen: Visibility, component: Integer, view: Integer) -> Projected:
+    return project_row_to_send(variant, row_of(seen.parameters, component), viewpoint_of(seen, view))
+
+
+@specialised(THREADS)
+def pack(variant: Variant, seen: Visibility, splats: Floats) -> None:
+    for view in range(seen.views):
+        slot = packed_slot(seen, view)
+        if slot != UNSEEN:
+            store(splats, slot, _project_to_send(variant, seen, grid_index(), view))
 
 
 @kernel(THREADS)
-def project_backward(
-    scene: Scene, moments: Floats, tile_counts: Ints, gradients: Floats, d_views: Floats
-) -> None:
-    """`gradients` starts as zeros."""
-    component, d_view = grid_index(), no_view_gradient()
-    if component < scene.components and tile_counts[component] > 0:
-        d_view = _write_gradients(scene, component, load_moments(moments, component), gradients)
-    store_warp_sum(d_views, component >> WARP_BITS, d_view)
-
-
-def rows_of(parameters: Memory, history: History, component: Integer) -> Tables:
-    tables = zip((parameters, *history), TABLE_COLUMNS, strict=True)
-    return Tables(*(row_of(table, component, columns) for table, columns in tables))
-
-
-@formula
-def _move_seen_colour(
-    scene: Scene, history: History, component: Integer, sums: Moments, settings: StepSettings
-) -> tuple[tuple[Real, ...], ViewGradient]:
-    """Returns the other gradients. The colour's are used as they arise, or they would fill the registers."""
-    gradients, d_view = gradients_of(scene, component, sums)
-    move_colour(scene.parameters, history, component, gradients, settings)
-    return tuple(gradients[column] for column in BODY), d_view
-
-
-@formula
-def move_colour(
-    table: Memory, history: History, component: Integer, gradients: Gradients, settings: StepSettings
-) -> None:
-    update_colour(rows_of(table, history, component), gradients, True, settings)
-
-
-@formula
-def no_gradients() -> tuple[Real, ...]:
-    return (0.0,) * COLUMNS
-
-
-@formula
-def _no_body_gradients() -> tuple[Real, ...]:
-    return (0.0,) * len(BODY)
-
-
-@formula
-def move_body(
-    table: Memory,
-    history: History,
-    component: Integer,
-    d_body: Gradients,
-    noise: Vec3,
-    settings: StepSettings,
-) -> None:
-    update_body(rows_of(table, history, component), d_body, noise, settings)
-
-
-@kernel(THREADS, TUNING.update_registers)
-def update(
-    scene: Scene,
-    moments: Floats,
-    tile_counts: Ints,
-    history: History,
-    settings: StepSettings,
-    step: int,
-    seed: int,
-    d_views: Floats,
-) -> None:
-    """Leaves the moments zero, ready for the next step."""
-    component, d_body, d_view = grid_index(), _no_body_gradients(), no_view_gradient()
-    exists = component < scene.components
-    if exists and tile_counts[component] > 0:
-        sums = load_moments(moments, component)
-        store(moments, component, no_moments())
-        d_body, d_view = _move_seen_colour(scene, history, component, sums, settings)
-    elif exists and colour_moves(False, settings):
-        move_colour(scene.parameters, history, component, no_gradients(), settings)
-    store_warp_sum(d_views, component >> WARP_BITS, d_view)
-    if exists:
-        noise = standard_normal(component, step, seed)
-        move_body(scene.parameters, history, component, d_body, noise, settings)
-
-
-def warps_for(components: int) -> int:
-    """Those of a launch with a thread for each component, the spare ones included."""
-    return blocks_for(components, THREADS) * (THREADS // WARP)
+def adopt(splats: Floats, count: int, tile_counts: Ints, depths: KeyedList) -> None:
+    """All of `project` but the projection."""
+    index = grid_index()
+    if index == 0:
+        depths.length[0] = count
+    if index < count:
+        projected = load_projected(splats, index)
+        tiles = int32(0) if is_blank(projected) else tiles_at_most(projected)
+        _enter(index, tiles, _depth_key(projected), tile_counts, depths)

@@ -1,14 +1,15 @@
 """`@kernel`: a function's annotations give its signature, and its first launch compiles it."""
 
+import functools
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, get_type_hints
 
 import numpy as np
 from numba.cuda import types
 
 from nsss.cuda import cache, compiler, runtime
-from nsss.primitives import Real
+from nsss.primitives import Real, Static
+from nsss.primitives.formula import StaticType
 
 SCALARS = {int: types.int32, float: types.float32, Real: types.float32}
 STRUCT_CODES = {types.int32: "i", types.float32: "f"}
@@ -16,15 +17,18 @@ STRUCT_CODES = {types.int32: "i", types.float32: "f"}
 
 class Kernel:
     def __init__(
-        self, function: Callable[..., None], threads: int, registers: int = 0, variant: str = ""
+        self, function: Callable[..., None], threads: int, registers: int = 0, variant: Static | None = None
     ) -> None:
-        if function.__closure__ and not variant:
-            raise TypeError(f"{function.__name__} uses its factory's variables, so it needs a `variant`")
-        self.function, self.threads, self.registers, self.variant = function, threads, registers, variant
-        self.name = function.__name__
-        self._stem = cache.stem_of(function, (threads, registers, variant))
-        self._signature = _types_of_members(function)
-        self._flatten, leaves = _flattener(self._signature), _leaves(self._signature)
+        self.function, self.threads, self.registers, self.name = (
+            function,
+            threads,
+            registers,
+            function.__name__,
+        )
+        self.stem = cache.stem_of(function, (threads, registers, str(variant)))
+        launched = _types_of_members(function, skipped=bool(variant))
+        self._signature = [StaticType(variant), *launched] if variant else launched
+        self._flatten, leaves = _flattener(launched), _leaves(launched)
         self._layout = "".join(STRUCT_CODES.get(leaf, "P") for leaf in leaves)
         self._arrays = [
             (place, np.dtype(leaf.dtype.name))
@@ -34,15 +38,15 @@ class Kernel:
         self._loaded_on: runtime.Gpu | None = None
         self._launcher: runtime.Launcher
 
-    @cached_property
+    @functools.cached_property
     def ptx(self) -> str:
         def make() -> bytes:
             return compiler.to_ptx(self.function, self._signature, self.threads, self.registers).encode()
 
-        return cache.cached(f"{self._stem}.ptx", make).decode()
+        return cache.cached(f"{self.stem}.ptx", make).decode()
 
     def cubin(self, architecture: int) -> bytes:
-        name = f"{self._stem}.sm_{architecture}.cubin"
+        name = f"{self.stem}.sm_{architecture}.cubin"
         return cache.cached(name, lambda: compiler.assemble(self.ptx, architecture).cubin)
 
     def launch(self, blocks: int, *arguments: Any) -> None:
@@ -62,24 +66,26 @@ class Kernel:
 
     def launch_over(self, items: int, *arguments: Any) -> None:
         """With a thread for each item. The last block may have some to spare."""
-        self.launch(blocks_for(items, self.threads), *arguments)
+        self.launch(ceil_div(items, self.threads), *arguments)
 
 
-def kernel(threads: int, registers: int = 0, variant: str = "") -> Callable[[Callable[..., None]], Kernel]:
-    """Parameters may be `Floats`, `Ints`, `int`, `float`, `Real` or NamedTuples of them. All are 32-bit.
-
-    The kernels that a factory makes from one function differ in `variant`, which names all that it fixes.
-    """
-    return lambda function: Kernel(function, threads, registers, variant)
+def kernel(threads: int, registers: int = 0) -> Callable[[Callable[..., None]], Kernel]:
+    """Parameters may be `Floats`, `Ints`, `int`, `float`, `Real` or NamedTuples of them. All are 32-bit."""
+    return lambda function: Kernel(function, threads, registers)
 
 
-def blocks_for(items: int, per_block: int) -> int:
-    return -(-items // per_block)
+def specialised(threads: int, registers: int = 0) -> Callable[[Any], Callable[[Static], Kernel]]:
+    """As `kernel`, compiled for each value of the first parameter: `name(variant).launch(blocks, ...)`."""
+    return lambda function: functools.cache(functools.partial(Kernel, function, threads, registers))
 
 
-def _types_of_members(owner: Any) -> list[Any]:
+def ceil_div(items: int, each: int) -> int:
+    return -(-items // each)
+
+
+def _types_of_members(owner: Any, skipped: int = 0) -> list[Any]:
     hints = get_type_hints(owner, include_extras=True)
-    return [_type_of(hint) for name, hint in hints.items() if name != "return"]
+    return [_type_of(hint) for name, hint in list(hints.items())[skipped:] if name != "return"]
 
 
 def _type_of(hint: Any) -> Any:

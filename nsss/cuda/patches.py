@@ -1,4 +1,4 @@
-"""How a warp walks through the splats of its pixels, in both directions of blending.
+"""How a warp walks through the splats of its pixels, in both directions of rasterising.
 
 A warp owns a region of a tile: patches of 8 × 4 pixels, two abreast. Each lane has one pixel in each patch:
 
@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from numba import cuda
 
-from nsss.autodiff.blending import is_open
+from nsss.autodiff.compositing import is_open
 from nsss.autodiff.projection import Splat
-from nsss.cuda.binning import TileLists
+from nsss.cuda.intersection import TileLists
 from nsss.cuda.language import (
     WARP,
     Floats,

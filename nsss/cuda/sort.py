@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from numba import cuda
 
-from nsss.cuda.kernel import blocks_for, kernel
+from nsss.cuda.kernel import ceil_div, kernel
 from nsss.cuda.language import (
     WARP,
     Ints,
@@ -49,12 +49,12 @@ class Sorter:
         self.unsorted, self._spare = (
             KeyedList(*(xp.empty(size, "int32") for size in (capacity, capacity, 1))) for _ in range(2)
         )
-        self._places = xp.empty(DIGITS * blocks_for(capacity, CHUNK), "int32")
+        self._places = xp.empty(DIGITS * ceil_div(capacity, CHUNK), "int32")
         self._totals = xp.empty(DIGITS, "int32")
 
     def sort(self, key_bits: int, longest: int) -> KeyedList:
         """The list holds at most `longest` items. The result lasts until `unsorted` is next written."""
-        chunks = blocks_for(longest, CHUNK)
+        chunks = ceil_div(longest, CHUNK)
         source, target = self.unsorted, self._spare
         for shift in range(0, max(key_bits, 1), DIGIT_BITS):
             count_digits.launch(chunks, source, shift, self._places)

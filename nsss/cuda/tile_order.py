@@ -1,4 +1,4 @@
-"""The busiest tiles first, so that the GPU does not end a frame waiting for one of them."""
+"""The busiest tiles first, so that the GPU does not end an image waiting for one of them."""
 
 from numba import cuda
 

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from nsss.cuda.kernel import blocks_for
+from nsss.autodiff.projection import Viewpoint
+from nsss.cuda.kernel import ceil_div
 from nsss.cuda.language import device, int32
-from nsss.cuda.records import loader
+from nsss.cuda.records import floats_for, loader
 from nsss.cuda.tuning import TUNING
 from nsss.primitives import Integer, formula, maximum, minimum, select, to_float, to_int
 from nsss.stages.footprint import Projected, band_span
@@ -12,6 +13,7 @@ from nsss.stages.footprint import Projected, band_span
 TILE = TUNING.tile
 TILE_BITS = TILE.bit_length() - 1
 
+SPLAT_FLOATS = floats_for(Projected)
 load_projected = loader(Projected)
 
 
@@ -22,9 +24,10 @@ class Screen(NamedTuple):
     tiles: int
 
 
-def screen_of(width: int, height: int) -> Screen:
-    across = blocks_for(width, TILE)
-    return Screen(width, height, across, across * blocks_for(height, TILE))
+def screen_of(view: Viewpoint) -> Screen:
+    width, height = int(view.pinhole.x.size), int(view.pinhole.y.size)
+    across = ceil_div(width, TILE)
+    return Screen(width, height, across, across * ceil_div(height, TILE))
 
 
 @formula
@@ -32,7 +35,7 @@ def columns_reached(
     projected: Projected, top: Integer, rows: Integer, margin: Integer
 ) -> tuple[Integer, Integer]:
     """The first and last column within `margin` pixels of a splat in some rows, or (0, −1) if none is."""
-    splat, (cut, _, box) = projected
+    splat, (cut, box) = projected
     first, last = maximum(to_float(top), box.top), minimum(to_float(top) + to_float(rows - 1), box.bottom)
     left, right = band_span(splat, cut, first, last)
     left, right = maximum(left - margin, box.left), minimum(right + margin, box.right)

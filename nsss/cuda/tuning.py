@@ -8,8 +8,8 @@ VARIABLE = "NSSS_CUDA_TUNING"  # such as "tile=32,patches=8"
 
 class Tuning(NamedTuple):
     tile: int = 16  # pixels a side: 16 or 32
-    patches: int = 4  # the pixels that a thread blends: 2, 4 or 8
-    backward_registers: int = 0  # a cap for `blend_backward`; 0 leaves it to the assembler
+    patches: int = 4  # the pixels that a thread composites: 2, 4 or 8
+    backward_registers: int = 0  # a cap for `rasterise_backward`; 0 leaves it to the assembler
     update_registers: int = 0
     component_threads: int = 128
     sort_items: int = 8  # for each thread

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nsss.arrays import thinned
 from nsss.camera import Camera
 from nsss.capture import Capture, View
 from nsss.channels import to_8_bit
 from nsss.evaluate.scores import scorable
 from nsss.evaluate.split import marks_of
 from nsss.model import Mixture
-from nsss.paths.framing import poses_of, sampled
+from nsss.paths.framing import poses_of
 from nsss.rendering import Renderer
 
 CHECKED_PHOTOS, CHECKED_SIZE = 4, 128
@@ -24,7 +25,7 @@ POSE_TOLERANCE = 1e-4  # a model's file keeps five decimals of a rotation, and s
 def shows_scene(model: Mixture, capture: Capture, device: str | None = None) -> bool:
     """By the model's cameras and provenance if they prove it, and otherwise by a few small renders."""
     if model.provenance and any(views_at(model, capture.views)):
-        contents = [marks_of(view).content for view in sampled(capture.views, 32)]
+        contents = [marks_of(view).content for view in thinned(capture.views, 32)]
         if 2 * sum(map(model.provenance.may_have_trained_on, contents)) >= len(contents):
             return True
     return likeness(model, capture.views, device) >= LEAST_LIKENESS
@@ -43,7 +44,7 @@ def likeness(model: Mixture, views: Sequence[View], device: str | None = None) -
         return np.round(fine - coarse, 3)
 
     renderer, correlations = Renderer(model, device), []
-    for view, photo in scorable([view.shrunk(CHECKED_SIZE) for view in sampled(views, CHECKED_PHOTOS)]):
+    for view, photo in scorable([view.shrunk(CHECKED_SIZE) for view in thinned(views, CHECKED_PHOTOS)]):
         ours = detail(to_8_bit(renderer(view.camera)), photo.mask)
         theirs = detail(photo.over(model.settings.background), photo.mask)
         if theirs.std():

@@ -24,7 +24,7 @@ class SplitCapture(Capture):
     assumed: bool = False  # as in Split
 
     @classmethod
-    def of(
+    def splitting(
         cls, capture: Capture, train: list[View], test: list[View], assumed: bool = False
     ) -> "SplitCapture":
         roles: dict[View, Role] = dict.fromkeys(train, "train")
@@ -111,7 +111,7 @@ def with_split(capture: Capture, provenance: Provenance | None) -> SplitCapture:
     if isinstance(capture, SplitCapture):
         return capture
     split = _split(capture, provenance)
-    return SplitCapture.of(capture, split.train, split.test, split.assumed)
+    return SplitCapture.splitting(capture, split.train, split.test, split.assumed)
 
 
 def trained_among(model: Mixture, views: Sequence[View]) -> int:
@@ -124,7 +124,7 @@ def marks_of(view: View) -> Marks:
     pose = np.round([*view.camera.rotation.flat, *view.camera.centre], 3) + 0.0
     name = str(PurePosixPath(view.name.casefold()).with_suffix("")).encode(errors="replace")
     try:
-        with view.file.path.open("rb") as file:
+        with view.file.open() as file:
             size = file.seek(0, 2)
             file.seek(size // 2)
             content = b"%d " % size + file.read(SAMPLED_BYTES)

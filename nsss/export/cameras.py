@@ -5,10 +5,11 @@ import math
 import numpy as np
 from scipy.spatial import KDTree
 
+from nsss.arrays import unit
 from nsss.camera import Camera
 from nsss.export.placing import harmonics_at
 from nsss.model import Mixture
-from nsss.paths.framing import look_at, unit
+from nsss.paths.framing import look_at
 
 PIXELS_PER_COMPONENT, MIN_SIDE, MAX_SIDE = 4, 64, 1024
 SAMPLED_COMPONENTS, NEIGHBOURS, DIRECTIONS = 20_000, 200, 300

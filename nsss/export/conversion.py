@@ -28,7 +28,7 @@ from nsss.files.saving import Saved
 from nsss.files.spz import SpzAxes
 from nsss.model import Mixture, load
 from nsss.parameters import MAX_LOG_NU
-from nsss.runs.fit import Progress
+from nsss.train.trainer import Progress
 
 LIKENESS_TO_FIT = 0.6  # below it, the photos would pull the model towards what it does not show
 
@@ -124,7 +124,7 @@ class Conversion:
             self.notes.append(
                 f"The {format} format cannot hold negative opacity: {scoops:,} scoops are dropped."
             )
-        if model.settings.kernel == "student":
+        if model.settings.kernel != "gaussian":
             self.notes.append(f"The {format} format cannot hold tails: every component becomes a Gaussian.")
         else:
             self.notes.append("The Gaussians are reshaped for the way that viewers draw them.")

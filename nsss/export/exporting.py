@@ -20,7 +20,7 @@ from nsss.parameters import MAX_SH_DEGREE
 if TYPE_CHECKING:
     from nsss.capture import Capture
     from nsss.export.conversion import Conversion
-    from nsss.runs.fit import Progress
+    from nsss.train.trainer import Progress
 
 FORMAT_BY_SUFFIX: dict[str, Format] = {".ply": "3dgs", ".spz": "spz", ".splat": "splat"}
 

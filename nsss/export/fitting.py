@@ -1,23 +1,24 @@
 """A short run of the trainer that makes up for what a format cannot hold."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from nsss.camera import Camera
+from nsss.capture import Capture, View
+from nsss.capture.view import PictureArray
 from nsss.config import Config
-from nsss.devices import open_backend
 from nsss.export.targets import Target
 from nsss.files.splat import MAX_CONSTANT
 from nsss.model import Mixture
-from nsss.runs.fit import LOSS_INTERVAL, Progress
+from nsss.normalisation import find_normalisation
+from nsss.photo import Photo
 from nsss.stages.table import HARMONICS
-from nsss.train.normalising import find_frame
+from nsss.train.preparing import state_of
 from nsss.train.presets import PAPER
-from nsss.train.state import first_state
-from nsss.train.trainer import Trainer
+from nsss.train.trainer import Progress, Trainer
 
 RECIPE = Config(
     sampler="adam",
@@ -74,32 +75,36 @@ def fitted(
     on_step: Callable[[Progress], object] | None = None,
 ) -> Mixture:
     """Train under the start's own render settings and degree, to at most `config.components`."""
-    drawn, (cameras, photos) = start.settings, zip(*targets, strict=True)
+    drawn = start.settings
     config = replace(
         config,
+        max_size=0,
         kernel=drawn.kernel,
-        scoop=drawn.kernel == "student",
+        scoop=drawn.kernel != "gaussian",
         cutoff=drawn.cutoff,
         blur=drawn.blur,
         compensate=drawn.compensate,
         background=tuple(np.clip(drawn.background, 0, 1)),
         sh_degree=start.sh_degree,
     )
-    frame = find_frame(cameras, start.origin + start.means)
-    frame = replace(frame, near=drawn.near * frame.scale)
-    backend = open_backend(config.device)
-    state = first_state(backend, frame.parameters(start), frame, config.components)
-    trainer, started = Trainer(backend, config, state, cameras, photos), time.perf_counter()
+    capture = Capture.of([_view(str(number), *target) for number, target in enumerate(targets)])
+    normalisation = find_normalisation([camera for camera, _ in targets], start.origin + start.means)
+    normalisation = replace(normalisation, near=drawn.near * normalisation.scale)
+    state = state_of(config, normalisation.parameters(start), normalisation)
 
+    trainer = Trainer(capture, config, init=state)
     constant = state.tables.parameters[:, HARMONICS.start : HARMONICS.start + 3]
-    while state.step < config.steps:
-        trainer.step()
+    for progress in trainer:
         if drawn.kernel == "gaussian":  # viewers keep the constant colour in bytes, from 0 to 1
             constant.clip(-MAX_CONSTANT, MAX_CONSTANT, out=constant)
-        if on_step and (state.step % LOSS_INTERVAL == 0 or state.step == config.steps):
-            loss, seconds = backend.take_loss(), time.perf_counter() - started
-            on_step(Progress(state.step, config.steps, loss, state.count, seconds, trainer.model))
+        if on_step and progress.loss_is_new:
+            on_step(progress)
 
     model = trainer.model().on_host()
     means = model.means + (model.origin - start.origin)
     return replace(start, **model.arrays() | {"means": means.astype(np.float32)})
+
+
+def _view(name: str, camera: Camera, photo: Photo) -> View:
+    """Its colours are premultiplied already."""
+    return replace(View.of(name, camera, photo.texels[..., :3], photo.mask), file=PictureArray(photo.texels))

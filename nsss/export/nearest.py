@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from nsss.arrays import thinned
 from nsss.camera import Camera
 from nsss.model import Mixture
 from nsss.parameters import MAX_LOG_NU, RenderSettings
-from nsss.paths.framing import sampled
 
 SAMPLED_CAMERAS = 24
 MIN_VARIANCE_KEPT = 0.25  # an axis that is thinner than the viewers' blur must still show from nearby
@@ -47,7 +47,7 @@ def _pixel_sizes(model: Mixture, cameras: Sequence[Camera]) -> np.ndarray:
     """For each component, the harmonic mean over the cameras that face it, or 0 if none does."""
     points = model.origin + model.means
     densities, sightings = np.zeros((2, len(model)))
-    for camera in sampled(cameras, SAMPLED_CAMERAS):
+    for camera in thinned(cameras, SAMPLED_CAMERAS):
         pixels, depths = camera.pixels_of(points)
         seen = camera.holds(pixels, depths) & (depths > model.settings.near)
         densities += np.divide(camera.fx, depths, out=np.zeros(len(model)), where=seen)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from nsss.arrays import unit
 from nsss.autodiff.harmonics import basis
 from nsss.camera import Camera
 from nsss.model import Mixture
-from nsss.paths.framing import PLY_UP, Framing, front_camera, unit
+from nsss.paths.framing import PLY_UP, Framing, front_camera
 from nsss.primitives import Vec3
 
 

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from nsss.arrays import thinned
 from nsss.camera import Camera
 from nsss.capture import View
 from nsss.export.cameras import likely_cameras
 from nsss.export.crop import CropBox
 from nsss.export.targets import Target, photographed, rendered
 from nsss.model import Mixture
-from nsss.train.normalising import thinned
 
 MADE_UP_CAMERAS, SCORED_RENDERS, SCORED_TRAINING_PHOTOS = 100, 8, 24
 NEAR_SHARE = 0.05  # of the usual depth

@@ -5,6 +5,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
+from nsss.arrays import thinned
 from nsss.camera import Camera
 from nsss.capture import View
 from nsss.channels import to_8_bit
@@ -12,7 +13,6 @@ from nsss.evaluate.scores import scorable, score_image
 from nsss.model import Mixture
 from nsss.photo import Photo
 from nsss.rendering import Renderer
-from nsss.train.normalising import thinned
 
 
 class Target(NamedTuple):

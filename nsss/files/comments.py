@@ -7,7 +7,8 @@ from typing import Any, get_args
 
 import numpy as np
 
-from nsss.parameters import Cutoff, Kernel, RenderSettings
+from nsss.kernel_names import KERNEL_NAMES
+from nsss.parameters import Cutoff, RenderSettings
 
 FORMAT_VERSION = 1
 
@@ -37,7 +38,10 @@ def _choice(*values: object) -> tuple[Callable[[str], Any], str]:
 # For each key: how to read its text, and what that text should be.
 KEYS: dict[str, tuple[Callable[[str], Any], str]] = {
     "format": _choice(FORMAT_VERSION),
-    "kernel": _choice(*get_args(Kernel)),
+    "kernel": (
+        lambda text: KERNEL_NAMES[KERNEL_NAMES.index(text)],
+        "a kernel family that this program has defined",
+    ),
     "cutoff": _choice(*get_args(Cutoff)),
     "blur": (_not_negative, "a finite number, 0 or more"),
     "compensate": _choice(True, False),

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from nsss.parameters import MAX_LOG_NU, MAX_NU, MAX_SH_DEGREE, SH_CONSTANT, Components, Kernel, RenderSettings
+from nsss.parameters import MAX_LOG_NU, MAX_NU, MAX_SH_DEGREE, SH_CONSTANT, Components, RenderSettings
 
 Layout: TypeAlias = Literal["nsss", "sss", "3dgs"]
 Format: TypeAlias = Literal[Layout, "spz", "splat"]
@@ -80,18 +80,18 @@ def logits_of(raw_opacities: np.ndarray) -> np.ndarray:
     return doubled + np.log(-np.expm1(-doubled)) - math.log(2)
 
 
-def nearest_gaussian(parameters: Components, kernel: Kernel) -> np.ndarray:
+def nearest_gaussian(parameters: Components, kernel: str) -> np.ndarray:
     """The raw opacities of the Gaussians, of the same covariance, with the least squared error in the image.
 
     A heavy tail has a narrower peak, so its Gaussian is fainter: by ∫ G exp(−m/2) dm, close to ν / (ν + ½).
     """
-    if kernel == "gaussian":
+    if kernel != "student":
         return parameters.raw_opacities
     nus = parameters.nus.astype(np.float64)
     return np.arctanh(parameters.opacities * nus / (nus + 0.5))
 
 
-def to_vertices(parameters: Components, layout: Layout, kernel: Kernel) -> np.ndarray:
+def to_vertices(parameters: Components, layout: Layout, kernel: str) -> np.ndarray:
     """One row of float32 columns per component."""
     count, raw_opacities = len(parameters), parameters.raw_opacities
     if layout == "sss":

@@ -119,7 +119,7 @@ def _losses(parameters: Components, settings: RenderSettings, format: Format) ->
     losses = []
     for key, value in asdict(settings).items():
         if not np.array_equal(value, assumed[key]):
-            converted = (key, format) == ("kernel", "sss")
+            converted = (key, format, settings.kernel) == ("kernel", "sss", "gaussian")
             result = "ν is set to 10,000" if converted else f"the file opens with {as_text(assumed[key])}"
             shown = float(f"{value:.4g}") if isinstance(value, float) else value
             losses.append(f"The {format} format cannot hold {key} = {as_text(shown)}: {result}.")

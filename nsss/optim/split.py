@@ -1,31 +1,45 @@
 """Turn one component into several at the same place, without changing what a ray through it collects."""
 
-import numpy as np
-from scipy import special
+from functools import cache
+from types import ModuleType
 
+import numpy as np
+
+from nsss.families import Family
 from nsss.optim.sghmc import DEAD_OPACITY
+from nsss.parameters import MAX_LOG_NU, Array
 
 MAX_COPIES = 51  # the alternating sum below loses float64's digits beyond this
 MAX_OPACITY = 1 - 1e-6  # float32's tanh reaches exactly 1
+NODES = 2048  # of log ν, between which a line integral is straight to 10⁻⁷
 
 
-def split(opacities: np.ndarray, nus: np.ndarray, copies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def split(
+    family: Family, opacities: Array, log_nus: Array, copies: Array, xp: ModuleType
+) -> tuple[Array, Array]:
     """The opacity of each of `copies` components that replace one, and the factor c on their scales.
 
     The opacity keeps the composited alpha at the centre, and c its integral along a line through the centre.
     """
-    opacities = np.clip(np.asarray(opacities, np.float64), -MAX_OPACITY, MAX_OPACITY)
-    nus = np.asarray(nus, np.float64)
-    shared = -np.expm1(np.log1p(-opacities) / copies)
-
-    def line_integral(power: int, nu: np.ndarray) -> np.ndarray:
-        """Of the 3D kernel raised to `power`, up to a common factor."""
-        return np.exp(special.betaln(0.5, (power * (nu + 3) - 1) / 2))
+    opacities = opacities.astype("float64").clip(-MAX_OPACITY, MAX_OPACITY)
+    shared = -xp.expm1(xp.log1p(-opacities) / copies)
+    places = log_nus.astype("float64").clip(0, MAX_LOG_NU) * (NODES / MAX_LOG_NU)
+    nodes = places.astype("int64").clip(0, NODES - 1)
 
     # 1 − (1 − o G)^N, expanded by the binomial theorem and integrated term by term.
-    integral = np.zeros_like(shared)
-    for k in range(1, int(copies.max(initial=0)) + 1):
-        rows = copies >= k
-        integral[rows] -= special.comb(copies[rows], k) * (-shared[rows]) ** k * line_integral(k, nus[rows])
-    factors = opacities * line_integral(1, nus) / integral
-    return np.copysign(np.maximum(np.abs(shared), DEAD_OPACITY), shared), factors
+    term = integral = copies * shared
+    for power in range(2, int(copies.max()) + 1):
+        ratios = xp.asarray(_integral_ratios(family, power))
+        ratio = ratios[nodes] + (ratios[nodes + 1] - ratios[nodes]) * (places - nodes)
+        term = term * shared * (power - 1 - copies) / power
+        integral = integral + term * ratio
+    return xp.copysign(xp.maximum(abs(shared), DEAD_OPACITY), shared), opacities / integral
+
+
+@cache
+def _integral_ratios(family: Family, power: int) -> np.ndarray:
+    """A table, so that a GPU can split without the family's own functions."""
+    taus = np.exp(-np.linspace(0, MAX_LOG_NU, NODES + 1)) * family.learns_tail
+    return np.broadcast_to(
+        family.line_integral(power, taus) / family.line_integral(1, taus), taus.shape
+    ).copy()

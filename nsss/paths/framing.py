@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from nsss.arrays import thinned, unit
 from nsss.camera import Camera
 from nsss.paths.surface import surface_normal
-
-Items = TypeVar("Items", bound=Sequence[Any] | np.ndarray)
 
 PLY_UP = (0.0, -1.0, 0.0)
 TILTED_UP = (0.0, -0.9, -0.436)  # in the axes of a first photo that looks down a little, as most do
@@ -51,7 +49,7 @@ def posed(camera: Camera, rotation: np.ndarray, position: np.ndarray) -> Camera:
     return replace(camera, rotation=rotation, translation=-rotation @ position)
 
 
-def frame_cameras(cameras: Sequence[Camera], points: np.ndarray) -> Framing:
+def framing_of_cameras(cameras: Sequence[Camera], points: np.ndarray) -> Framing:
     """The framing of a capture. The (n, 3) world points, of which there may be none, give its depth."""
     positions, rotations = poses_of(cameras)
     depths = depths_of(cameras, points)
@@ -60,7 +58,7 @@ def frame_cameras(cameras: Sequence[Camera], points: np.ndarray) -> Framing:
     return Framing(centre, _up(positions, rotations, float(np.median(depths))), float(radius))
 
 
-def frame_points(
+def framing_of_points(
     points: np.ndarray, weights: np.ndarray | None = None, known_up: np.ndarray | None = None
 ) -> Framing:
     """The framing of a model without a capture, from its (n, 3) world points and, say, their opacities.
@@ -74,7 +72,7 @@ def frame_points(
     usable = np.isfinite(points).all(axis=1) & (weights > 0)
     if not usable.any():
         return Framing(np.zeros(3), np.array(PLY_UP), 1.0)
-    points, weights = sampled(points[usable]), sampled(weights[usable])
+    points, weights = thinned(points[usable], SAMPLED_POINTS), thinned(weights[usable], SAMPLED_POINTS)
 
     # Components crowd where the photos show most detail.
     gaps = KDTree(points).query(points, [min(16, len(points))])[0][:, 0]
@@ -105,7 +103,7 @@ def front_camera(cameras: Sequence[Camera], framing: Framing) -> Camera:
 
 def solid_points(origin: np.ndarray, means: np.ndarray, opacities: np.ndarray) -> np.ndarray:
     """World points on a model's surfaces: a sample of the more opaque half of its components."""
-    return origin + sampled(means[opacities >= np.median(opacities)])
+    return origin + thinned(means[opacities >= np.median(opacities)], SAMPLED_POINTS)
 
 
 def looks_down(forwards: np.ndarray, up: np.ndarray) -> bool:
@@ -113,18 +111,10 @@ def looks_down(forwards: np.ndarray, up: np.ndarray) -> bool:
     return bool(np.median(forwards @ up) < -0.95)
 
 
-def sampled(items: Items, most: int = SAMPLED_POINTS) -> Items:
-    return cast(Items, items[:: len(items) // most + 1])
-
-
 def middle_of(points: np.ndarray) -> np.ndarray:
     """The mean of all but strays. Unlike the median, it lies in the plane of a tilted, flat set."""
     distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     return points[distances <= 4 * np.median(distances)].mean(axis=0)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-300)
 
 
 def poses_of(cameras: Sequence[Camera]) -> tuple[np.ndarray, np.ndarray]:
@@ -134,7 +124,7 @@ def poses_of(cameras: Sequence[Camera]) -> tuple[np.ndarray, np.ndarray]:
 
 def depths_of(cameras: Sequence[Camera], points: np.ndarray) -> np.ndarray:
     """For each camera, the distance to what is in the middle of its picture."""
-    sample = sampled(points)
+    sample = thinned(points, SAMPLED_POINTS)
     stride = len(cameras) // SAMPLED_CAMERAS + 1
     depths = np.full(len(cameras), np.nan)
     for index in range(0, len(cameras), stride):

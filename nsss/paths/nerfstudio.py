@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from nsss.arrays import thinned
 from nsss.camera import Camera
 from nsss.errors import NsssError
 from nsss.limits import MAX_COORDINATE
-from nsss.paths.framing import Framing, posed, poses_of, sampled
+from nsss.paths.framing import Framing, posed, poses_of
 from nsss.paths.matrices import OPENGL_TO_COLMAP, rigid_parts
 from nsss.paths.shot import FPS, MAX_FPS, MAX_FRAMES, MIN_FPS, Shot, centred
 
@@ -89,7 +90,7 @@ def denormalised(shot: Shot, dataparser_transforms: Path, transforms_json: Path 
 
 def fits_capture(shot: Shot, cameras: Sequence[Camera], framing: Framing) -> bool:
     """Whether a shot stands upright among the capture's cameras, as one in other coordinates hardly would."""
-    positions, rotations = poses_of(sampled(shot.cameras, 50))
+    positions, rotations = poses_of(thinned(shot.cameras, 50))
     distances = np.linalg.norm(positions[:, None] - poses_of(cameras)[0], axis=2).min(axis=1)
     level = np.abs(rotations[:, 0] @ framing.up).mean() < 0.1 and (rotations[:, 1] @ framing.up).mean() < 0.1
     return bool(level and np.median(distances) < 0.25 * framing.radius)

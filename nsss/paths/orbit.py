@@ -6,8 +6,9 @@ from itertools import product
 
 import numpy as np
 
+from nsss.arrays import thinned, unit
 from nsss.camera import Camera
-from nsss.paths.framing import Framing, depths_of, look_at, looks_down, middle_of, poses_of, sampled, unit
+from nsss.paths.framing import SAMPLED_POINTS, Framing, depths_of, look_at, looks_down, middle_of, poses_of
 from nsss.paths.shot import Shot, centred, typical_lens
 from nsss.paths.surface import surface_normal
 
@@ -36,7 +37,7 @@ def orbit_capture(cameras: Sequence[Camera], points: np.ndarray, framing: Framin
 
 def orbit_model(points: np.ndarray, framing: Framing) -> Shot:
     """For a model alone, of (n, 3) world points: a ring above its ground, or an oval in front of its wall."""
-    normal = surface_normal(sampled(points), framing.centre)
+    normal = surface_normal(thinned(points, SAMPLED_POINTS), framing.centre)
     if normal is not None and abs(normal @ framing.up) < 0.8:
         path = _oval(framing.centre + 0.7 * framing.radius * normal, framing.centre, framing.up, 0.3)
     else:
@@ -79,7 +80,7 @@ def _around_subject(positions: np.ndarray, points: np.ndarray, framing: Framing)
         )
         for far, high in product([0.5, 0.25, 0.75], [0.5, 0.75, 0.9, 0.25])
     ]
-    return _first_clear(paths, points, 0.5 * np.quantile(_clearances(sampled(positions, 200), points), 0.25))
+    return _first_clear(paths, points, 0.5 * np.quantile(_clearances(thinned(positions, 200), points), 0.25))
 
 
 def _over_survey(positions: np.ndarray, framing: Framing) -> tuple[np.ndarray, np.ndarray]:
@@ -143,7 +144,7 @@ def _clearances(positions: np.ndarray, points: np.ndarray) -> np.ndarray:
     """How far each position is from the scene. A few floating points are no obstacle."""
     if not len(points):
         return np.zeros(len(positions))
-    here, there = positions - positions[0], sampled(points) - positions[0]
+    here, there = positions - positions[0], thinned(points, SAMPLED_POINTS) - positions[0]
     squares = (here**2).sum(axis=1)[:, None] + (there**2).sum(axis=1) - 2 * here @ there.T
     few = len(there) // 1000
     return np.sqrt(np.partition(squares, few, axis=1)[:, few].clip(0))

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nsss.arrays import thinned, unit
 from nsss.camera import Camera
-from nsss.paths.framing import Framing, depths_of, look_at, looks_down, poses_of, sampled, unit
+from nsss.paths.framing import Framing, depths_of, look_at, looks_down, poses_of
 from nsss.paths.route import route_through
 from nsss.paths.shot import Shot, between, typical_lens
 
@@ -18,7 +19,7 @@ SAMPLES, MAX_STOPS = 1000, 1000
 
 def tour(cameras: Sequence[Camera], points: np.ndarray, framing: Framing) -> Shot:
     """The (n, 3) world points tell how far away the scene is, and so how fast to go."""
-    cameras = sampled(cameras, MAX_STOPS)
+    cameras = thinned(cameras, MAX_STOPS)
     positions, rotations = poses_of(cameras)
     depth, forwards = np.median(depths_of(cameras, points)), rotations[:, 2]
     places = (positions - framing.centre) / depth

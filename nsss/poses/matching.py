@@ -3,8 +3,8 @@
 import numpy as np
 import pycolmap
 
+from nsss.arrays import unit
 from nsss.poses.features import Features
-from nsss.poses.pairs import unit
 
 MAX_RATIO = 0.8  # of the distances to the nearest descriptor and to the next
 MIN_COSINE = 0.765

@@ -10,6 +10,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from nsss.arrays import unit
+
 Pair = tuple[int, int]  # the lower index first
 
 NEIGHBOURS, LOOKALIKES, BRIDGES = 2, 10, 8
@@ -58,10 +60,6 @@ def bridging_pairs(alike: np.ndarray, linked: Collection[Pair], tried: set[Pair]
             photo, [b for b in strangers if (min(photo, b), max(photo, b)) not in tried][:BRIDGES]
         )
     return pairs
-
-
-def unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-9)
 
 
 def _paired(photo: int, others: Iterable[int]) -> set[Pair]:

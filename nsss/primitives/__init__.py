@@ -1,6 +1,6 @@
 """What formulas are written in: numbers that may be NumPy arrays, SIMD lanes or a CUDA thread's scalars."""
 
-from nsss.primitives.formula import formula
+from nsss.primitives.formula import Static, formula
 from nsss.primitives.functions import (
     clamp,
     exp,
@@ -20,7 +20,7 @@ from nsss.primitives.functions import (
     to_int,
 )
 from nsss.primitives.memory import Memory
-from nsss.primitives.records import flatten, size_of, unflatten
+from nsss.primitives.records import flatten, shaped_like, size_of, unflatten
 from nsss.primitives.traced import LANES, Integer, Mask, Real
 from nsss.primitives.vectors import Mat3, Vec2, Vec3
 
@@ -31,6 +31,7 @@ __all__ = [
     "Mat3",
     "Memory",
     "Real",
+    "Static",
     "Vec2",
     "Vec3",
     "clamp",
@@ -48,6 +49,7 @@ __all__ = [
     "polynomial",
     "rsqrt",
     "select",
+    "shaped_like",
     "size_of",
     "sqrt",
     "to_float",

@@ -20,7 +20,10 @@ from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
 
 PACKAGE = Path(__file__).parent.parent
-SHARED_SOURCES = ["primitives/*", "autodiff/*", "optim/*", "stages/*", "photo", "parameters"]
+SHARED_SOURCES = [
+    *("primitives/*", "families/*", "autodiff/*", "optim/*", "stages/*"),
+    *("camera", "errors", "kernel_names", "parameters", "photo"),
+]
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 

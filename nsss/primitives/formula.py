@@ -3,6 +3,7 @@
 Called from Python, a formula is the function as written. Called from a Numba kernel, it runs once while
 that kernel compiles, on `Traced` numbers, and leaves its arithmetic in the kernel as straight-line float32
 code. So a formula may use any Python (loops, tuples, operators), as long as it never branches on a number.
+It may branch on a `Static`, and the branch not taken then leaves no code at all.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
 from nsss.primitives.memory import TracedArray
+from nsss.primitives.records import flatten
 from nsss.primitives.traced import BOOL, FLOAT, INT, LANES, LONG, Traced, trace
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -38,6 +40,32 @@ class LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.scalar).get_value_type(), LANES))
 
 
+class Static:
+    """A Python object that a kernel is compiled for. The kernel carries nothing, and formulas get the object.
+
+    It must be hashable, and its `str` must differ between any two that lead to different code.
+    """
+
+
+class StaticType(types.Tuple):
+    """To Numba, a tuple of nothing."""
+
+    key = None
+
+    def __new__(cls, _: Static) -> "StaticType":
+        return object.__new__(cls)
+
+    def __init__(self, value: Static) -> None:
+        super().__init__(())
+        self.key, self.name = value, str(value)
+
+    def __unliteral__(self) -> "StaticType":
+        return self
+
+
+register_model(StaticType)(models.TupleModel)
+
+
 def formula(function: Function) -> Function:
     """Let kernels call `function` on numbers, lanes, (named) tuples of those, and arrays (`TracedArray`)."""
 
@@ -48,9 +76,8 @@ def formula(function: Function) -> Function:
     def result_type(kinds: tuple[types.Type, ...]) -> types.Type:
         """Numba asks for the type before it asks for code, so trace once into a throwaway function."""
         context = cpu_target.target_context
-        signature = ir.FunctionType(ir.VoidType(), [context.get_value_type(kind) for kind in kinds])
-        scratch = ir.Function(ir.Module(), signature, "scratch")
-        return _type_of(emit(context, ir.IRBuilder(scratch.append_basic_block()), kinds, scratch.args))
+        builder = _scratch([context.get_value_type(kind) for kind in kinds])
+        return _type_of(emit(context, builder, kinds, builder.function.args))
 
     class Typing(AbstractTemplate):
         key = function
@@ -71,8 +98,22 @@ def formula(function: Function) -> Function:
     return function
 
 
+def traced_code(function: Callable[..., Any], floats: int) -> str:
+    """What a function of so many floats leaves in a kernel, as text."""
+    builder = _scratch([FLOAT] * floats)
+    results = flatten(function(*(Traced(builder, value) for value in builder.function.args)))
+    return "\n".join(map(str, [*(trace(builder, result).value for result in results), builder.function]))
+
+
+def _scratch(arguments: Sequence[ir.Type]) -> ir.IRBuilder:
+    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), arguments), "scratch")
+    return ir.IRBuilder(function.append_basic_block())
+
+
 def _unwrap(context: Any, builder: ir.IRBuilder, kind: types.Type, value: ir.Value) -> Any:
     """A kernel's value, as the Python object that a formula works on."""
+    if isinstance(kind, StaticType):
+        return kind.key
     if isinstance(kind, types.BaseTuple):
         members = cgutils.unpack_tuple(builder, value, len(kind))
         items = [_unwrap(context, builder, *pair) for pair in zip(kind, members, strict=True)]
@@ -92,6 +133,8 @@ def _unwrap(context: Any, builder: ir.IRBuilder, kind: types.Type, value: ir.Val
 def _type_of(result: Any) -> types.Type:
     if result is None:
         return types.none
+    if isinstance(result, Static):
+        return StaticType(result)
     if isinstance(result, tuple):
         return types.BaseTuple.from_types([_type_of(item) for item in result], type(result))
     number = trace(None, result)
@@ -102,6 +145,8 @@ def _wrap(context: Any, builder: ir.IRBuilder, kind: types.Type, result: Any) ->
     """A formula's result, as the kernel's value."""
     if result is None:
         return context.get_dummy_value()
+    if isinstance(result, Static):
+        return context.make_tuple(builder, kind, [])
     if isinstance(result, tuple):
         members = [_wrap(context, builder, *pair) for pair in zip(kind, result, strict=True)]
         return context.make_tuple(builder, kind, members)

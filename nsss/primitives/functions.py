@@ -67,7 +67,7 @@ def to_int(x: Real) -> Integer:
 
 
 def to_float(x: Integer) -> Real:
-    return x.converted(FLOAT) if _is_traced(x) else np.asarray(x, np.float64)
+    return x.converted(FLOAT) if _is_traced(x) else x * 1.0
 
 
 def sqrt(x: Real) -> Real:
@@ -137,7 +137,7 @@ def log1p_ratio_slope(x: Real) -> tuple[Real, Real, Real]:
 def multiply_wide(word: Integer, factor: int) -> tuple[Integer, Integer]:
     """The high and low halves of the product of two unsigned 32-bit words."""
     if not _is_traced(word):
-        product = np.asarray(word, np.uint64) * np.uint64(factor)
+        product = word.astype(np.uint64) * np.uint64(factor)
         return (product >> 32).astype(np.uint32), product.astype(np.uint32)
     wide = word.new(word.builder.zext(word.value, word.type_of(LONG))) * trace(word.builder, factor, LONG)
     return (wide >> 32).converted(INT), word * factor

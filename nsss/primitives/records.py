@@ -20,9 +20,18 @@ def flatten(record: Any) -> list[Any]:
     return numbers
 
 
-def size_of(kind: type) -> int:
-    """How many numbers a named tuple of this kind holds."""
-    return len(flatten(unflatten(kind, itertools.count())))
+def size_of(kind: type, multiple: int = 1) -> int:
+    """How many numbers a named tuple of this kind holds, rounded up to a multiple."""
+    size = len(flatten(unflatten(kind, itertools.count())))
+    return size + -size % multiple
+
+
+def shaped_like(nest: Any, numbers: Iterator[Any]) -> Any:
+    """`unflatten` by example, for nests with plain tuples in them."""
+    if not isinstance(nest, tuple):
+        return next(numbers)
+    items = [shaped_like(item, numbers) for item in nest]
+    return type(nest)(*items) if hasattr(nest, "_fields") else tuple(items)
 
 
 def unflatten(kind: type[Record], numbers: Iterable[Any]) -> Record:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from nsss.errors import NsssError
 from nsss.extras import require
-from nsss.ranks.team import ALONE, Team
+from nsss.team import ALONE, Team
 
 if TYPE_CHECKING:
     from nsss.ranks.mpi import MpiTeam

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -17,10 +17,10 @@ from nsss.cores import usable_cores
 from nsss.cuda import runtime
 from nsss.errors import NsssError
 from nsss.parameters import Array
+from nsss.ranks.exchange import Exchange
 from nsss.ranks.nccl import NcclSwap
-from nsss.ranks.passes import ExchangedPasses, Passes
-from nsss.ranks.team import Team, Value
-from nsss.stages.backend import Backend
+from nsss.stages.backend import Backend, Sharding
+from nsss.team import Team, Value
 
 SECONDS_PER_NAP = 0.02
 SECONDS_FOR_LAST_WORDS = 0.2  # on an abort, a launcher drops the output that it has not yet passed on
@@ -42,17 +42,17 @@ class MpiTeam(Team):
             numba.set_num_threads(max(min(len(cores) // sharers, numba.get_num_threads()), 1))
         self._has_ordered = False
 
-    def passes(self, backend: Backend) -> Passes:
+    def shared(self, backend: Sharding) -> Backend:
         swap = NcclSwap(self) if backend.name == "cuda" else self._swap
-        return ExchangedPasses(backend, self.rank, self.size, self._swap_counts, swap)
+        return cast(Backend, Exchange(backend, self, self._swap_counts, swap))
 
-    def gather(self, value: Value) -> list[Value]:
+    def allgather(self, value: Value) -> list[Value]:
         return self._world.allgather(value)
 
-    def collect(self, value: Value) -> list[Value]:
+    def gather(self, value: Value) -> list[Value]:
         return self._world.gather(value) or []
 
-    def deal(self, values: Sequence[Value]) -> Value:
+    def scatter(self, values: Sequence[Value]) -> Value:
         return self._world.scatter(values)
 
     @contextmanager

@@ -1,9 +1,9 @@
-"""Splats and moments from GPU to GPU."""
+"""Splats and their gradient sums from GPU to GPU."""
 
 from nsss.cuda import runtime
 from nsss.errors import NsssError
 from nsss.parameters import Array
-from nsss.ranks.team import Team
+from nsss.team import Team
 
 
 class NcclSwap:
@@ -14,12 +14,12 @@ class NcclSwap:
         if not self._nccl.available:
             package = f"nvidia-nccl-cu{gpu.xp.cuda.runtime.runtimeGetVersion() // 1000}"
             raise NsssError(f"Training on several GPUs needs NCCL. Run: pip install {package}")
-        if len(gpus := set(team.gather(gpu.identity))) < team.size:
+        if len(gpus := set(team.allgather(gpu.identity))) < team.size:
             raise NsssError(
                 f"{team.size} ranks have only {len(gpus)} GPUs between them. "
                 "Start one rank for each GPU, or use --device cpu."
             )
-        name = team.share(None if team.rank else self._nccl.get_unique_id())
+        name = team.broadcast(None if team.rank else self._nccl.get_unique_id())
         self._communicator = self._nccl.NcclCommunicator(team.size, name, team.rank)
         self._stream = gpu.xp.cuda.get_current_stream().ptr
 

@@ -4,7 +4,7 @@ import json
 import math
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,20 +14,19 @@ import numpy as np
 
 from nsss import __version__
 from nsss.config import Config
+from nsss.corrections.learning import ROW_NUMBERS, Corrections, learns_corrections
 from nsss.errors import NsssError
 from nsss.files.atomic import replacing
 from nsss.files.provenance import Provenance
 from nsss.limits import MAX_COORDINATE
+from nsss.normalisation import Normalisation
 from nsss.primitives import LANES
-from nsss.ranks.team import ALONE, Team
-from nsss.stages.backend import Backend
+from nsss.ranks.shards import pieces, scatter_table
+from nsss.ranks.trainer import TeamTrainer
 from nsss.stages.table import TABLE_COLUMNS, blocks_for
-from nsss.train.corrections import ROW_NUMBERS, Corrections, learns_corrections, shared
-from nsss.train.normalising import NormalisedFrame
+from nsss.team import ALONE, Team
 from nsss.train.presets import PAPER
-from nsss.train.shards import deal_table, pieces
-from nsss.train.state import State, empty_tables
-from nsss.train.trainer import Trainer
+from nsss.train.state import State
 
 FORMAT_VERSION = 3  # 2 has `cameras` in place of `fingerprints` and `provenance`, and 1 no corrections either
 HEADER, CORRECTIONS = "header.json", "corrections.npy"
@@ -44,24 +43,24 @@ class Checkpoint:
     fingerprints: dict[str, str]  # of the capture that it was trained on
     provenance: Provenance | None
     cameras: str  # all that versions 1 and 2 know of their capture: a digest of its names and cameras
-    frame: NormalisedFrame
+    normalisation: Normalisation
     count: int
     step: int
     seconds: float
 
 
 def save_checkpoint(
-    path: Path, trainer: Trainer, fingerprints: dict[str, str], provenance: Provenance
+    path: Path, trainer: TeamTrainer, fingerprints: dict[str, str], provenance: Provenance
 ) -> None:
     """The file is the same for any number of ranks."""
-    state, count = trainer.state, trainer.components
+    state, count = trainer.state, trainer.state.total
     header = {
         "format_version": FORMAT_VERSION,
         "nsss_version": __version__,
         "config": trainer.config.given(),
         "fingerprints": fingerprints,
         "provenance": provenance.as_text(),
-        "frame": asdict(state.frame),
+        "frame": asdict(state.normalisation),
         "count": count,
         "step": state.step,
         "seconds": state.seconds,
@@ -71,7 +70,7 @@ def save_checkpoint(
         for name, columns in TABLE_COLUMNS._asdict().items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 _write_header(member, (blocks_for(count), columns, LANES), FLOAT)
-                for piece in pieces(count, trainer.team):
+                for piece in pieces(count, state.team):
                     if not np.isfinite(blocks := trainer.read_piece(name, piece)).all():
                         raise NsssError(
                             f"Training diverged by step {state.step:,}, so {path} was left as it was. "
@@ -90,29 +89,26 @@ def read_checkpoint(path: Path) -> Checkpoint:
         return _read_header(archive, path)
 
 
-def load_state(checkpoint: Checkpoint, photos: int, backend: Backend, team: Team = ALONE) -> State:
+def load_state(checkpoint: Checkpoint, config: Config, photos: int, team: Team = ALONE) -> State:
     """This rank's part of a run on so many training photos. Only the leader opens the file."""
-    count, config = checkpoint.count, checkpoint.config
-    tables, corrections = empty_tables(backend, config.components, team), None
-    if team.rank:
-        for table in tables:
-            deal_table(table, count, None, backend, team)
-    else:
-        with _opened(checkpoint.path) as archive:
-            if _read_header(archive, checkpoint.path) != checkpoint:
-                raise NsssError(f"{checkpoint.path} was replaced while it was being opened. Resume again.")
-            for name, table in tables._asdict().items():
-                with archive.open(f"{name}.npy") as member:
-                    _check_header(member, (blocks_for(count), *table.shape[1:]), FLOAT)
-                    deal_table(table, count, partial(_read_blocks, member, table.shape[1]), backend, team)
-            if learns_corrections(config):
-                with archive.open(CORRECTIONS) as member:
-                    _check_header(member, (photos, ROW_NUMBERS), DOUBLE)
-                    corrections = Corrections.of_rows(_read_numbers(member, (photos, ROW_NUMBERS), DOUBLE))
-    corrections = shared(corrections, backend, team)
-    return State(
-        tables, team.portion(count), checkpoint.frame, checkpoint.step, checkpoint.seconds, corrections
-    )
+    count = checkpoint.count
+    with nullcontext() if team.rank else _opened(checkpoint.path) as archive:
+        corrections = None
+        if archive and _read_header(archive, checkpoint.path) != checkpoint:
+            raise NsssError(f"{checkpoint.path} was replaced while it was being opened. Resume again.")
+        if archive and learns_corrections(config):
+            with archive.open(CORRECTIONS) as member:
+                _check_header(member, (photos, ROW_NUMBERS), DOUBLE)
+                corrections = Corrections.of_rows(_read_numbers(member, (photos, ROW_NUMBERS), DOUBLE))
+        state = State(config, count, checkpoint.normalisation, team.broadcast(corrections), team)
+        for name, table in state.tables._asdict().items():
+            with archive.open(f"{name}.npy") if archive else nullcontext() as blocks:
+                if blocks:
+                    _check_header(blocks, (blocks_for(count), *table.shape[1:]), FLOAT)
+                read = partial(_read_blocks, blocks, table.shape[1]) if blocks else None
+                scatter_table(table, count, read, state.xp, team)
+    state.step, state.seconds = checkpoint.step, checkpoint.seconds
+    return state
 
 
 def _migrated(settings: dict[str, Any]) -> Config:
@@ -136,19 +132,22 @@ def _read_header(archive: zipfile.ZipFile, path: Path) -> Checkpoint:
         raise NsssError(f"{path} was written by a later nsss. Upgrade nsss to resume it.")
     config = _migrated(header["config"])
     x, y, z = map(float, header["frame"]["centre"])
-    frame = NormalisedFrame((x, y, z), float(header["frame"]["scale"]), float(header["frame"]["near"]))
+    normalisation = Normalisation((x, y, z), float(header["frame"]["scale"]), float(header["frame"]["near"]))
     count, step, seconds = int(header["count"]), int(header["step"]), float(header["seconds"])
-    in_range = all(abs(number) <= MAX_COORDINATE for number in (x, y, z, frame.scale, frame.near, seconds))
-    if not (in_range and frame.scale >= 1 / MAX_COORDINATE and frame.near > 0):
+    in_range = all(
+        abs(number) <= MAX_COORDINATE
+        for number in (x, y, z, normalisation.scale, normalisation.near, seconds)
+    )
+    if not (in_range and normalisation.scale >= 1 / MAX_COORDINATE and normalisation.near > 0):
         raise ValueError("its header holds an impossible number")
     if not (0 < count <= config.components and 0 <= step <= config.steps):
         raise ValueError("its header contradicts itself")
     if count * sum(TABLE_COLUMNS) * FLOAT.itemsize > path.stat().st_size:
         raise ValueError(f"it is too short for {count:,} components")
     if header["format_version"] < 3:
-        return Checkpoint(path, config, {}, None, str(header["cameras"]), frame, count, step, seconds)
+        return Checkpoint(path, config, {}, None, str(header["cameras"]), normalisation, count, step, seconds)
     fingerprints, provenance = dict(header["fingerprints"]), Provenance.of_text(header["provenance"])
-    return Checkpoint(path, config, fingerprints, provenance, "", frame, count, step, seconds)
+    return Checkpoint(path, config, fingerprints, provenance, "", normalisation, count, step, seconds)
 
 
 def _write_header(member: IO[bytes], shape: tuple[int, ...], dtype: np.dtype) -> None:

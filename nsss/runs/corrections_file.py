@@ -16,7 +16,7 @@ from nsss.errors import NsssError
 from nsss.files.atomic import replacing
 
 if TYPE_CHECKING:  # reading the file should not wait for SciPy
-    from nsss.train.corrections import Corrections
+    from nsss.corrections.learning import Corrections
 
 FORMAT_VERSION = 1
 SHAPES = {"rotation": (3, 3), "translation": (3,), "gain": (3,), "given": (3, 4)}
@@ -33,7 +33,7 @@ class Correction:
 
 
 def write_corrections(path: Path, views: Sequence[View], corrections: "Corrections", scale: float) -> None:
-    """`scale` is that of the normalised frame."""
+    """`scale` is the normalisation's."""
     cameras = corrections.cameras([view.camera for view in views], scale)
     photos = {
         view.name: asdict(Correction(camera.rotation, camera.translation, gain, _pose(view.camera)))

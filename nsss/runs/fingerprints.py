@@ -11,12 +11,13 @@ import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile
 
 from nsss.capture import Capture, View
+from nsss.capture.pictures import without_pillows_limit
 from nsss.capture.view import PictureArray, PictureFile
 from nsss.errors import NsssError
+from nsss.normalisation import without_strays
 from nsss.runs.checkpoint import Checkpoint
-from nsss.train.normalising import without_strays
 
-MAX_SHIFT = 1e-4  # in the normalised frame, where a pixel is some hundred times as large
+MAX_SHIFT = 1e-4  # in normalised units, where a pixel is some hundred times as large
 
 
 def fingerprints_of(capture: Capture) -> dict[str, str]:
@@ -65,9 +66,9 @@ def _check_dates(capture: Capture, checkpoint: Path) -> None:
 
 def has_cameras_of(capture: Capture, checkpoint: Checkpoint) -> bool:
     """The capture is split and shrunk as in the checkpoint's run."""
-    views, frame = capture.train, checkpoint.frame
+    views, normalisation = capture.train, checkpoint.normalisation
     centre = np.mean([camera.centre for camera in without_strays([view.camera for view in views])], axis=0)
-    if np.linalg.norm(centre - frame.centre) * frame.scale > MAX_SHIFT:
+    if np.linalg.norm(centre - normalisation.centre) * normalisation.scale > MAX_SHIFT:
         return False
     numbers = _camera_numbers(views)
     if checkpoint.fingerprints:
@@ -89,7 +90,7 @@ def _former_name(view: View, capture: Capture) -> str:
 
 
 def _camera_numbers(views: list[View]) -> list[bytes]:
-    """Places are taken from the first camera's, so that float32 holds them. The frame holds the rest."""
+    """Places are taken from the first camera's, so that float32 holds them. A shift is checked apart."""
     first = views[0].camera.centre
     return [
         np.array(
@@ -105,7 +106,8 @@ def _picture_digest(picture: PictureFile | PictureArray | None) -> bytes:
         return b""
     with picture.open() as file:
         try:
-            JpegImageFile(file)  # reads up to the pixels
+            with without_pillows_limit():
+                JpegImageFile(file)  # reads up to the pixels
         except (SyntaxError, OSError):
             file.seek(0)
         return hashlib.file_digest(file, "sha256").digest()

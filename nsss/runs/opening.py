@@ -109,7 +109,7 @@ def _training_split(model: Mixture, path: Path, capture: Capture, run: ConfigFil
         )
     held_out = set(test)
     train = [view for view in capture.views if view not in held_out and view.role != "spare"]
-    return SplitCapture.of(capture, train, test, in_doubt)
+    return SplitCapture.splitting(capture, train, test, in_doubt)
 
 
 def _are_at(views: Sequence[View], places: Sequence[set[View]]) -> bool:

@@ -12,13 +12,13 @@ from nsss.devices import choose_device
 from nsss.errors import NsssError
 from nsss.evaluate.likeness import shows_scene
 from nsss.evaluate.split import provenance_of
-from nsss.files.model_file import find_model
+from nsss.files.model_file import find_model, read_model_file
 from nsss.files.provenance import Provenance
-from nsss.model import Mixture, load
+from nsss.model import Mixture
 from nsss.runs.checkpoint import Checkpoint, read_checkpoint
 from nsss.runs.config_file import ConfigFile
 from nsss.runs.fingerprints import check_unchanged, fingerprints_of
-from nsss.runs.opening import UnknownSplit, with_provenance
+from nsss.runs.opening import UnknownSplit, facing, with_provenance
 from nsss.runs.run_folder import Inputs, RunFolder
 from nsss.train.presets import complete
 
@@ -37,10 +37,6 @@ class Plan:
     overwrite: bool
     provenance: Provenance  # of the finished model
     fingerprints: dict[str, str]  # of the capture, if there is a folder to keep checkpoints in
-
-    def stamped(self, model: Mixture, step: int) -> Mixture:
-        """The run's model after that step, with the record of what it was trained on."""
-        return replace(model, provenance=replace(self.provenance, steps=step))
 
 
 def make_plan(
@@ -71,7 +67,7 @@ def make_plan(
 
     model = init if isinstance(init, Mixture) else None
     if init_path and not checkpoint:
-        model = _starting_model(init_path, folder)
+        model = _starting_model(init_path, folder, capture)
     config = complete(config, capture, model)
     capture = capture.split(config.holdout).shrunk(config.max_size)
     if model is not None and len(model) and not checkpoint:
@@ -140,9 +136,9 @@ def _examined(init: Mixture, path: Path | None, capture: Capture, config: Config
     return init
 
 
-def _starting_model(init: Path, folder: RunFolder | None) -> Mixture:
+def _starting_model(init: Path, folder: RunFolder | None, capture: Capture | None = None) -> Mixture:
     if folder and find_model(init).resolve() == folder.model.resolve():
         raise NsssError(
             f"--init starts a new run, which would replace {folder.model}. Give -o another folder."
         )
-    return load(init)
+    return facing(read_model_file(init), capture)

@@ -11,6 +11,7 @@ from statistics import fmean
 import numpy as np
 
 from nsss import __version__
+from nsss.arrays import thinned
 from nsss.capture import Capture
 from nsss.errors import NsssError
 from nsss.evaluate.gallery import Gallery
@@ -19,18 +20,17 @@ from nsss.evaluate.scores import Scores, scorable, score_image, score_photos
 from nsss.evaluate.split import with_split
 from nsss.files.atomic import replacing
 from nsss.model import Mixture, load
-from nsss.ranks.team import Team
+from nsss.ranks.trainer import TeamTrainer
 from nsss.runs.checkpoint import save_checkpoint
 from nsss.runs.config_file import ConfigFile, is_as_written, write_config_file
 from nsss.runs.corrections_file import read_corrections, refined, write_corrections
 from nsss.runs.log import append_row, holds_only_rows, read_log, start_log
-from nsss.runs.memory import disk_bytes, spelled_size, whole_model_device
 from nsss.runs.plan import Plan
 from nsss.runs.run_folder import RunFolder
 from nsss.runs.signals import Stopped, signal_of
-from nsss.train.normalising import thinned
+from nsss.team import Team
+from nsss.train.memory import disk_bytes, spelled_size, whole_model_device
 from nsss.train.state import State
-from nsss.train.trainer import Trainer
 
 WATCHED_VIEWS = 8  # held-out views scored during the run; the end scores them all
 SCORES_PER_RUN = 10
@@ -53,7 +53,7 @@ class Recorder:
         self._scores_taken = 0
         self._warned = False
 
-    def begin(self, trainer: Trainer) -> None:
+    def begin(self, trainer: TeamTrainer) -> None:
         """Everything has loaded, so an old run may now give way."""
         folder, plan, config, state = self.folder, self._plan, self._config, trainer.state
         if plan.overwrite:
@@ -81,13 +81,13 @@ class Recorder:
         self._scores_taken = self._scores_due(state)
         self._next_checkpoint = time.monotonic() + config.checkpoint_seconds
 
-    def record(self, trainer: Trainer, loss: float) -> None:
+    def record(self, trainer: TeamTrainer, loss: float) -> None:
         """Add a row to the log, and save a checkpoint if one is due."""
         state, psnr = trainer.state, None
         if self._held_out and self._scores_due(state) > self._scores_taken:
             psnr, self._scores_taken = self._held_out_psnr(trainer), self._scores_due(state)
         with self._dispensable():
-            append_row(self.folder.log, state.step, state.seconds, loss, trainer.components, psnr)
+            append_row(self.folder.log, state.step, state.seconds, loss, state.total, psnr)
         if time.monotonic() >= self._next_checkpoint and state.step < self._config.steps:
             started, pause = time.monotonic(), self._config.checkpoint_seconds
             with self._dispensable():
@@ -95,16 +95,16 @@ class Recorder:
             taken = time.monotonic() - started
             self._next_checkpoint = time.monotonic() + (pause and max(pause, taken / MAX_CHECKPOINT_SHARE))
 
-    def save_unfinished(self, trainer: Trainer) -> None:
+    def save_unfinished(self, trainer: TeamTrainer) -> None:
         """The checkpoint and, if there is room for it, the model so far, to look at or to start from."""
         with self._essential():
             self._save_checkpoint(trainer)
         if self._is_replacing_capture:
             shutil.rmtree(self.folder.next_capture, ignore_errors=True)
         with self._dispensable(), suppress(MemoryError):
-            self._save_model(self._plan.stamped(trainer.model(), trainer.state.step), trainer.state)
+            self._save_model(trainer.model(), trainer.state)
 
-    def save_finished(self, model: Mixture, trainer: Trainer) -> None:
+    def save_finished(self, model: Mixture, trainer: TeamTrainer) -> None:
         """The model is what the run was for, so a disk with room for just one file gets that one."""
         with self._essential():
             try:
@@ -129,7 +129,7 @@ class Recorder:
                 path.unlink()
             self.folder.ledger.path.unlink(missing_ok=True)
 
-    def _mind_changed_files(self, trainer: Trainer) -> None:
+    def _mind_changed_files(self, trainer: TeamTrainer) -> None:
         """Leave alone what the user has changed. A run that has yet to finish cannot, and is refused."""
         folder, ledger = self.folder, self.folder.ledger
         if not ledger.lists(folder.config) and is_as_written(folder.config, self._config):
@@ -152,7 +152,7 @@ class Recorder:
         for path in filter(ledger.lists, self._left_alone):
             logger.warning("%s has changed since the run wrote it. It is left as it is.", path)
 
-    def _recognise_results(self, trainer: Trainer) -> None:
+    def _recognise_results(self, trainer: TeamTrainer) -> None:
         """With no ledger, they are the run's own if they hold what its checkpoint does."""
         folder, state = self.folder, trainer.state
         with suppress(NsssError):
@@ -161,7 +161,7 @@ class Recorder:
                 folder.ledger.enter(folder.model)
         if state.corrections and folder.corrections.exists():
             saved = read_corrections(folder.corrections).values()
-            cameras = state.corrections.cameras(trainer.cameras, state.frame.scale)
+            cameras = state.corrections.cameras(trainer.views.cameras, state.normalisation.scale)
             poses = zip(cameras, state.corrections.gains(), strict=True)
             if _are_close(
                 [np.r_[each.rotation.flat, each.translation, each.gain] for each in saved],
@@ -216,12 +216,14 @@ class Recorder:
         folder, views = self.folder, self._plan.capture.train
         self._write(folder.model, model.save)
         if state.corrections:
-            self._write(folder.corrections, write_corrections, views, state.corrections, state.frame.scale)
+            self._write(
+                folder.corrections, write_corrections, views, state.corrections, state.normalisation.scale
+            )
         elif folder.corrections not in self._left_alone:  # from before the run lost its checkpoint
             folder.ledger.spare(folder.corrections)
             folder.corrections.unlink(missing_ok=True)
 
-    def _save_checkpoint(self, trainer: Trainer) -> None:
+    def _save_checkpoint(self, trainer: TeamTrainer) -> None:
         save_checkpoint(self.folder.checkpoint, trainer, self._plan.fingerprints, self._plan.provenance)
 
     def _refined_capture(self) -> Capture:
@@ -230,7 +232,7 @@ class Recorder:
     def _scores_due(self, state: State) -> int:
         return state.step * SCORES_PER_RUN // self._config.steps
 
-    def _held_out_psnr(self, trainer: Trainer) -> float:
+    def _held_out_psnr(self, trainer: TeamTrainer) -> float:
         return fmean(
             score_image(view.name, trainer.render(view.camera), photo, self._config.background).psnr
             for view, photo in thinned(self._held_out, WATCHED_VIEWS)

@@ -6,13 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter, zoom
 
+from nsss.arrays import unit
 from nsss.sample.ground import RADIUS, ground_axis, ground_paint
 from nsss.sample.lattice import Lattice, interpolate
 from nsss.sample.toys import Paint, toys
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.sqrt(dot(vectors, vectors) + 1e-12)[..., None]
 
 
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:

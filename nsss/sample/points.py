@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nsss.arrays import unit
 from nsss.camera import Camera
-from nsss.sample.diorama import Diorama, unit
+from nsss.sample.diorama import Diorama
 from nsss.sample.ground import RADIUS
 from nsss.sample.photograph import contrast, rays
 

@@ -2,93 +2,79 @@
 
 from collections.abc import Sequence
 from types import ModuleType
-from typing import Protocol
+from typing import Any, Protocol, TypeAlias
 
 from nsss.autodiff.projection import Viewpoint
+from nsss.autodiff.variant import Variant
 from nsss.parameters import Array, Colour
 from nsss.photo import Photo
 from nsss.stages.table import Tables
 from nsss.stages.update import StepSettings
 
-SPLAT_FLOATS, MOMENT_FLOATS = 16, 12  # a `Projected` and its `Moments` as they travel, in whole 16 bytes
+# Each back end has records of its own for these. They point into buffers that the next `project` reuses.
+Splats: TypeAlias = Any  # one view's projected components
+Raster: TypeAlias = Any  # their tiles' lists, and as `planes` the image: (planes, rows, columns), padded
+Visibility: TypeAlias = Any  # which views saw which components, and as `sums` those splats' `GradientSums`
+
+LOSS_SUMS = 1024  # on a GPU, one float32 would lose digits, and every warp would contend for it
 
 
 class Backend(Protocol):
-    """One frame's buffers and the stages that fill them, each reading what the one before left:
+    """The stages of a step, for one `Variant`. Each takes what the one before returned:
 
-        project → bin → blend → loss → blend_backward → update
+        project → rasterise → loss → rasterise_backward → update
 
-    The buffers grow as needed and serve frame after frame, of any size. Making a back end is cheap. Only
-    `take_loss` and reading an array wait for the device.
+    Making a back end is cheap. In training, a GPU's stages only queue work.
     """
 
     name: str  # "cpu" or "cuda"
     xp: ModuleType  # NumPy or CuPy
+    padding: int  # planes have a multiple of this many rows and columns
+    variant: Variant
 
     def zeros(self, shape: tuple[int, ...]) -> Array:
-        """A float32 array on the device, aligned for its kernels. Tables are made with this."""
+        """A float32 array on the device, aligned for its kernels."""
 
     def free_bytes(self) -> int:
         """How much more memory the device can give."""
 
-    def project(self, table: Array, count: int, view: Viewpoint) -> None:
-        """Turn the first `count` components of a parameter table into splats. `count` may be 0."""
+    def project(self, table: Array, count: int, views: Sequence[Viewpoint]) -> Splats:
+        """The first `count` components of a parameter table, or none. There is a view for each rank."""
 
-    def bin(self) -> None:
-        """List each tile's splats from front to back. Equal depths go in the order of the components."""
+    def rasterise(self, splats: Splats, background: Colour) -> Raster:
+        """Composite each tile's splats from front to back. Equal depths go in the order of the components."""
 
-    def blend(self, background: Colour) -> None:
-        """Composite the image."""
+    def loss(self, planes: Array, photo: Photo, background: Colour, ssim_weight: float, sums: Array) -> Array:
+        """The gradient of three planes' L1 and SSIM loss. The loss is added to the `LOSS_SUMS` of `sums`."""
 
-    def image(self) -> Array:
-        """A copy of the image: (height, width, 3) float32, not clipped."""
+    def rasterise_backward(self, raster: Raster, d_planes: Array) -> Visibility:
+        """Accumulate each splat's 2D gradients. It may be repeated with other `d_planes`."""
 
-    def loss(self, photo: Photo, ssim_weight: float) -> None:
-        """Take the image's gradient from its mean loss against a photo over the same background."""
+    def project_backward(self, seen: Visibility) -> tuple[Array, Array]:
+        """In place of `update`: a new table that holds each parameter's gradient, and `d_views`."""
 
-    def take_loss(self) -> float:
-        """The mean of the losses since the last call."""
-
-    def set_image_gradient(self, d_image: Array) -> None:
-        """In place of `loss`: take the image's gradient from a (height, width, 3) array of either device."""
-
-    def blend_backward(self) -> None:
-        """Sum each splat's `Moments`. It may be repeated with another image gradient."""
-
-    def project_backward(self) -> Array:
-        """In place of `update`: a new table that holds each parameter's gradient."""
-
-    def update(self, tables: Tables, settings: StepSettings, step: int, seed: int) -> None:
+    def update(self, seen: Visibility, tables: Tables, settings: StepSettings, step: int, seed: int) -> Array:
         """The projection's adjoint and the optimiser in one pass, with no gradient array between them.
 
         `tables.parameters` is the table that was projected. Rows past `count` stay zero. A component's
-        noise is `standard_normal(component, step, seed)`, with `step` and `seed` below 2³¹.
+        noise is `standard_normal(component, step, seed)`, with `step` and `seed` below 2³¹. Returns
+        `d_views`: each view's flattened `ViewGradient`, or None if the variant has none.
         """
 
-    def view_gradients(self) -> Array:
-        """After `update` or `project_backward`: the flattened `ViewGradient`, as an array of one row."""
 
-    def adopt(self, splats: Array, view: Viewpoint) -> None:
-        """In place of `project`: take the (n, SPLAT_FLOATS) splats that `Shard`s made for this view."""
+class Sharding(Backend, Protocol):
+    """What else it takes for splats and their sums to travel between ranks, as rows of floats."""
 
-    def moments(self) -> Array:
-        """In place of `update`: the adopted splats' (n, MOMENT_FLOATS) moments, until the next frame."""
+    def pack(
+        self, table: Array, count: int, views: Sequence[Viewpoint]
+    ) -> tuple[Array, list[int], Visibility]:
+        """The visible splats, view after view, and how many each view has. It waits for the device.
 
-    def shard(self) -> "Shard":
-        """For training on several ranks."""
+        Their sums are to come back, row for row, into the visibility's `sums`, which shares their memory.
+        """
 
+    def adopt(self, rows: Array, view: Viewpoint) -> Splats:
+        """In place of `project`: the splats that the ranks packed for this view."""
 
-class Shard(Protocol):
-    """The first and last stage for one rank's components, in all the views that the ranks blend."""
-
-    def project(self, table: Array, count: int, views: Sequence[Viewpoint]) -> tuple[Array, list[int]]:
-        """The visible splats, view after view, and how many each view has. It waits for the device."""
-
-    def returned_moments(self) -> Array:
-        """Where to put those splats' moments, row for row. It takes the place of the splats."""
-
-    def update(self, tables: Tables, settings: StepSettings, step: int, seed: int) -> None:
-        """As `Backend.update`, on the sum of the views' gradients."""
-
-    def view_gradients(self) -> Array:
-        """After `update`: this shard's share of each view's flattened `ViewGradient`."""
+    def sum_rows(self, seen: Visibility) -> Array:
+        """A row of sums for each adopted splat."""

@@ -2,15 +2,17 @@
 
 from typing import NamedTuple
 
-from nsss.autodiff.component import Body
-from nsss.autodiff.projection import Splat, Viewpoint, in_camera_frame
-from nsss.autodiff.student import exact_cut, t_critical_cut
-from nsss.primitives import Mask, Real, clamp, floor, formula, maximum, minimum, select, sqrt
+from nsss.autodiff.projection import Splat, Viewpoint
+from nsss.families import MIN_ALPHA, Family
+from nsss.primitives import Mask, Real, clamp, exp, floor, formula, maximum, minimum, polynomial, select, sqrt
 
+# ln of Student's 0.995 quantile as a polynomial in τ on [0, 1], to 2·10⁻⁵.
+LOG_T_CRITICAL = (0.946184621, 1.90924725, 1.58327477, 0.752395479, -2.23166154, 1.61116859, -0.417120122)
+MIN_T_CRITICAL = 3.0
 SLACK = 1e-3  # px added around a footprint, so that rounding cannot hide a pixel from the test of m ≤ cut
 
 
-class Box(NamedTuple):
+class Rectangle(NamedTuple):
     """The first and last pixel columns and rows, as whole numbers."""
 
     left: Real
@@ -21,12 +23,11 @@ class Box(NamedTuple):
 
 class Footprint(NamedTuple):
     cut: Real  # the largest squared Mahalanobis distance that counts
-    depth: Real
-    box: Box  # within the image; meaningless unless the splat is visible
+    box: Rectangle  # within the image; meaningless unless the splat is visible
 
 
 class Projected(NamedTuple):
-    """What a back end keeps of a component in a frame: sixteen numbers."""
+    """What a back end keeps of a component while it draws one view."""
 
     splat: Splat
     footprint: Footprint
@@ -38,11 +39,25 @@ def pixel_range(low: Real, high: Real) -> tuple[Real, Real]:
     return -floor((0.5 + SLACK) - low), floor(high - (0.5 - SLACK))
 
 
-@formula
-def footprint(body: Body, splat: Splat, view: Viewpoint) -> tuple[Footprint, Mask]:
+def exact_cut(family: Family, opacity: Real, tau: Real) -> Real:
+    """The m at which |alpha| falls to 1/255. It is negative for a splat that is fainter all over."""
+    return family.cut(maximum(abs(opacity) / MIN_ALPHA, 0.5), tau)
+
+
+def t_critical(tau: Real) -> Real:
+    """The 0.995 quantile of Student's t with ν = 1/τ degrees of freedom."""
+    return exp(polynomial(tau, LOG_T_CRITICAL))
+
+
+def t_critical_cut(tau: Real) -> Real:
+    """The m at which the paper truncates."""
+    radius = maximum(t_critical(tau), MIN_T_CRITICAL)
+    return radius * radius
+
+
+def footprint(family: Family, splat: Splat, view: Viewpoint) -> tuple[Footprint, Mask]:
     """The footprint, and whether it is visible. A splat with a NaN in its shape is not."""
-    depth = in_camera_frame(body, view)[0].z
-    cut = exact_cut(splat.opacity, splat.tau)
+    cut = exact_cut(family, splat.opacity, splat.tau)
     cut = select(view.t_critical > 0, minimum(cut, t_critical_cut(splat.tau)), cut)
     (x, y), (shear, kx, ky) = splat.centre, splat.ellipse
     half_height = sqrt(cut) / ky
@@ -50,9 +65,11 @@ def footprint(body: Body, splat: Splat, view: Viewpoint) -> tuple[Footprint, Mas
     left, right = pixel_range(x - half_width, x + half_width)
     top, bottom = pixel_range(y - half_height, y + half_height)
     last_column, last_row = view.pinhole.x.size - 1, view.pinhole.y.size - 1
-    box = Box(maximum(left, 0.0), maximum(top, 0.0), minimum(right, last_column), minimum(bottom, last_row))
+    box = Rectangle(
+        maximum(left, 0.0), maximum(top, 0.0), minimum(right, last_column), minimum(bottom, last_row)
+    )
     covers_pixels = (left <= right) & (top <= bottom) & (box.left <= box.right) & (box.top <= box.bottom)
-    return Footprint(cut, depth, box), (depth >= view.near) & (depth > 0) & (cut > 0) & covers_pixels
+    return Footprint(cut, box), (splat.depth >= view.near) & (splat.depth > 0) & (cut > 0) & covers_pixels
 
 
 @formula

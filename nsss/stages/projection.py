@@ -1,21 +1,22 @@
-"""The first and last stage of a frame, for one component or one block of them."""
+"""The first and last stage of a step, for one component or one block of them."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from nsss.autodiff.blending import Moments, splat_gradient
+from nsss.autodiff.compositing import GradientSums, splat_gradient
 from nsss.autodiff.perspective import Axis, Pinhole
-from nsss.autodiff.projection import Splat, ViewGradient, Viewpoint, project, project_backward
+from nsss.autodiff.projection import ViewGradient, Viewpoint, project, project_backward
+from nsss.autodiff.variant import Variant
 from nsss.camera import Camera
 from nsss.parameters import RenderSettings
 from nsss.primitives import Mask, Mat3, Real, Vec3, flatten, formula, select, unflatten
-from nsss.stages.footprint import Footprint, Projected, footprint
+from nsss.stages.footprint import Projected, footprint
 from nsss.stages.table import Row, read_component
 
 
 def viewpoint(camera: Camera, settings: RenderSettings, gain: Sequence[float] = (1.0, 1.0, 1.0)) -> Viewpoint:
-    """What kernels need to know of a camera that is given in the model's frame. Every field is a float."""
+    """What kernels need to know of a camera in the table's coordinates. Every field is a float."""
     return Viewpoint(
         Mat3(*(Vec3(*row) for row in np.asarray(camera.rotation, float).tolist())),
         Vec3(*camera.centre.tolist()),
@@ -27,40 +28,39 @@ def viewpoint(camera: Camera, settings: RenderSettings, gain: Sequence[float] = 
         near=float(settings.near),
         blur=float(settings.blur),
         compensate=float(settings.compensate),
-        student=float(settings.kernel == "student"),
         t_critical=float(settings.cutoff == "t-critical"),
     )
 
 
-def project_row(parameters: Row, view: Viewpoint) -> tuple[Splat, Footprint, Mask]:
-    """The splat, its footprint and whether it is visible. The first two flatten to sixteen numbers."""
-    body, harmonics = read_component(parameters)
-    splat = project(body, harmonics, view)
-    return splat, *footprint(body, splat, view)
+def project_row(variant: Variant, parameters: Row, view: Viewpoint) -> tuple[Projected, Mask]:
+    """The splat with its footprint, and whether it is visible."""
+    splat = project(variant.family, *read_component(parameters), view)
+    reach, visible = footprint(variant.family, splat, view)
+    return Projected(splat, reach), visible
 
 
-def project_row_to_send(parameters: Row, view: Viewpoint) -> Projected:
+def project_row_to_send(variant: Variant, parameters: Row, view: Viewpoint) -> Projected:
     """For a component that another kernel found visible. This one may round the other way: see `is_blank`."""
-    splat, reach, visible = project_row(parameters, view)
-    return Projected(splat, reach._replace(depth=select(visible, reach.depth, 0.0)))
+    (splat, reach), visible = project_row(variant, parameters, view)
+    return Projected(splat._replace(depth=select(visible, splat.depth, 0.0)), reach)
 
 
 @formula
 def is_blank(projected: Projected) -> Mask:
     """Whether a splat that was sent is to be passed over."""
-    return projected.footprint.depth <= 0
+    return projected.splat.depth <= 0
 
 
 def project_row_backward(
-    parameters: Row, view: Viewpoint, sums: Moments, visible: Mask
+    variant: Variant, parameters: Row, view: Viewpoint, sums: GradientSums, visible: Mask
 ) -> tuple[list[Real], ViewGradient]:
     """The gradient of each column, and the view's. Both are zero where the component was not visible."""
-    body, harmonics = read_component(parameters)
-    d_splat = splat_gradient(project(body, harmonics, view), sums)
+    arguments = variant.family, *read_component(parameters), view
+    d_splat = splat_gradient(variant, project(*arguments), sums)
     d_colour = Vec3(*(select(visible, channel, 0.0) for channel in d_splat.colour))
-    d_body, d_harmonics, d_view = project_backward(body, harmonics, view, d_splat._replace(colour=d_colour))
+    d_geometry, d_harmonics, d_view = project_backward(*arguments, d_splat._replace(colour=d_colour))
 
     def if_visible(record: tuple[Real, ...]) -> list[Real]:
         return [select(visible, gradient, 0.0) for gradient in flatten(record)]
 
-    return if_visible(d_body) + flatten(d_harmonics), unflatten(ViewGradient, if_visible(d_view))
+    return if_visible(d_geometry) + flatten(d_harmonics), unflatten(ViewGradient, if_visible(d_view))

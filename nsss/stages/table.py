@@ -5,23 +5,25 @@ column of a block is a SIMD register on the CPU and a coalesced read on the GPU,
 components walks memory in order. Rows past the last component are zero.
 """
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nsss.autodiff.component import Body
+from nsss.autodiff.component import Geometry
 from nsss.autodiff.harmonics import Harmonics
-from nsss.parameters import MAX_SH_DEGREE, Array, Parameters, on_host
-from nsss.primitives import LANES, Integer, Memory, Real, Vec3, unflatten
+from nsss.parameters import MAX_SH_DEGREE, Array, Components, Parameters, on_host
+from nsss.primitives import LANES, Integer, Memory, Real, Vec3, flatten, unflatten
 
-# The columns of the parameter table: a flattened `Body`, then the harmonics with RGB innermost.
-MEAN, LOG_SCALE, QUATERNION = range(0, 3), range(3, 6), range(6, 10)
-RAW_OPACITY, LOG_NU = range(10, 11), range(11, 12)
-BODY = range(0, 12)
+# The columns of the parameter table: a flattened `Geometry`, then the harmonics with RGB innermost.
+_COLUMNS_OF = unflatten(Geometry, itertools.count())
+MEAN, LOG_SCALE, QUATERNION, RAW_OPACITY, LOG_NU, GEOMETRY = (
+    range(flatten(part)[0], flatten(part)[-1] + 1) for part in (*_COLUMNS_OF, _COLUMNS_OF)
+)
 SH_TERMS = (MAX_SH_DEGREE + 1) ** 2
-HARMONICS = range(BODY.stop, BODY.stop + 3 * SH_TERMS)
+HARMONICS = range(GEOMETRY.stop, GEOMETRY.stop + 3 * SH_TERMS)
 COLUMNS = HARMONICS.stop
 
 
@@ -60,13 +62,17 @@ class Row:
         self.start[column * LANES] = value
 
 
-def read_component(row: Row) -> tuple[Body, Harmonics]:
+def read_component(row: Row) -> tuple[Geometry, Harmonics]:
     values: Iterator[Real] = (row[column] for column in range(COLUMNS))
-    return unflatten(Body, values), tuple(unflatten(Vec3, values) for _ in range(SH_TERMS))
+    return unflatten(Geometry, values), tuple(unflatten(Vec3, values) for _ in range(SH_TERMS))
 
 
 def blocks_for(count: int) -> int:
     return -(-count // LANES)
+
+
+def empty_tables(zeros: Callable[[tuple[int, ...]], Array], count: int) -> Tables:
+    return Tables(*(zeros((blocks_for(count), columns, LANES)) for columns in TABLE_COLUMNS))
 
 
 def rows(indices: Array, columns: Any = slice(None)) -> tuple[Any, ...]:
@@ -88,14 +94,14 @@ def pack(parameters: Parameters, table: Array, xp: ModuleType) -> None:
         column += width
 
 
-def unpack(table: Array, count: int, sh_degree: int) -> Parameters:
+def unpack(table: Array, count: int, sh_degree: int) -> Components:
     """Copy the first `count` rows of a parameter table, or of a table of their gradients."""
     used, terms = table[: blocks_for(count)].transpose(0, 2, 1), (sh_degree + 1) ** 2
 
     def take(columns: range, *shape: int) -> Array:
         return used[:, :, columns.start : columns.stop].copy().reshape(len(used) * LANES, *shape)[:count]
 
-    return Parameters(
+    return Components(
         take(MEAN, 3),
         take(LOG_SCALE, 3),
         take(QUATERNION, 4),

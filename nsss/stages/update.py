@@ -4,21 +4,21 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from nsss.autodiff.component import Body, Quaternion, principal_axes, signed_opacity
+from nsss.autodiff.component import Geometry, Quaternion, principal_axes, signed_opacity
 from nsss.autodiff.loss import Penalties, penalty_backward
 from nsss.optim.adam import Averages, Factors, adam
 from nsss.optim.sghmc import Dynamics, sghmc
 from nsss.parameters import MAX_LOG_NU
 from nsss.primitives import Mask, Real, Vec3, clamp, exp, flatten, formula, log, maximum, select, unflatten
-from nsss.stages.table import BODY, COLUMNS, HARMONICS, MEAN, Row, Tables
+from nsss.stages.table import COLUMNS, GEOMETRY, HARMONICS, MEAN, Row, Tables
 
-# In the normalised frame nothing useful lies beyond these, and within them nothing overflows.
+# In normalised coordinates nothing useful lies beyond these, and within them nothing overflows.
 MAX_MEAN = 1e7
 MIN_LOG_SCALE, MAX_LOG_SCALE = -20.0, 10.0
 MAX_RAW_OPACITY = 7.0
 MIN_POSITIVE_OPACITY = 1e-4
 
-USUAL_SIZE, MAX_LOG_STRIDE = 0.1, 3.0
+USUAL_SIZE, MAX_LOG_SIZE_FACTOR = 0.1, 3.0
 BATCH = 6  # columns read before any is written: loads cannot pass stores, and a GPU needs many in flight
 
 Gradients: TypeAlias = Row | Sequence[Real]  # of the image's loss, by column
@@ -72,30 +72,35 @@ def update_colour(rows: Tables, gradients: Gradients, visible: Mask, settings: S
             rows.parameters[column] = value - settings.rates.colour[degree] * direction
 
 
-def update_body(rows: Tables, gradients: Gradients, normal: Vec3, settings: StepSettings) -> None:
+def update_geometry(rows: Tables, gradients: Gradients, normal: Vec3, settings: StepSettings) -> None:
     """The penalties, SGHMC on the centre with the noise `normal`, and Adam on the rest."""
-    body = unflatten(Body, (rows.parameters[column] for column in BODY))
-    d_body = unflatten(Body, (gradients[column] for column in BODY))
-    d_raw_opacity, d_log_scale = penalty_backward(body.raw_opacity, body.log_scale, settings.penalties)
-    d_body = d_body._replace(
-        raw_opacity=d_body.raw_opacity + d_raw_opacity, log_scale=d_body.log_scale + d_log_scale
+    geometry = unflatten(Geometry, (rows.parameters[column] for column in GEOMETRY))
+    d_geometry = unflatten(Geometry, (gradients[column] for column in GEOMETRY))
+    d_raw_opacity, d_log_scale = penalty_backward(
+        geometry.raw_opacity, geometry.log_scale, settings.penalties
+    )
+    d_geometry = d_geometry._replace(
+        raw_opacity=d_geometry.raw_opacity + d_raw_opacity, log_scale=d_geometry.log_scale + d_log_scale
     )
     momentum = Vec3(*(rows.momentum[column] for column in MEAN))
-    direction = unflatten(Body, _directions(rows, BODY, flatten(d_body), True, settings))
+    direction = unflatten(Geometry, _directions(rows, GEOMETRY, flatten(d_geometry), True, settings))
 
-    opacity, axes = signed_opacity(body.raw_opacity), principal_axes(body.log_scale, body.quaternion)
-    pull = direction.mean * _stride(body, settings)
-    move, momentum = sghmc(pull, momentum, opacity, axes, normal, settings.dynamics)
-    log_scale = body.log_scale - direction.log_scale * settings.rates.scale
-    turns = (settings.rates.rotation * part for part in direction.quaternion)
-    moved = Body(
-        Vec3(*(clamp(coordinate, -MAX_MEAN, MAX_MEAN) for coordinate in body.mean + move)),
-        Vec3(*(clamp(value, MIN_LOG_SCALE, MAX_LOG_SCALE) for value in log_scale)),
-        Quaternion(*(part - turn for part, turn in zip(body.quaternion, turns, strict=True))),
-        _next_raw_opacity(body.raw_opacity, direction.raw_opacity, settings),
-        _next_log_nu(body.log_nu, direction.log_nu, settings),
+    opacity, axes = (
+        signed_opacity(geometry.raw_opacity),
+        principal_axes(geometry.log_scale, geometry.quaternion),
     )
-    for column, value in zip(BODY, flatten(moved), strict=True):
+    pull = direction.mean * _size_factor(geometry, settings)
+    move, momentum = sghmc(pull, momentum, opacity, axes, normal, settings.dynamics)
+    log_scale = geometry.log_scale - direction.log_scale * settings.rates.scale
+    turns = (settings.rates.rotation * part for part in direction.quaternion)
+    moved = Geometry(
+        Vec3(*(clamp(coordinate, -MAX_MEAN, MAX_MEAN) for coordinate in geometry.mean + move)),
+        Vec3(*(clamp(value, MIN_LOG_SCALE, MAX_LOG_SCALE) for value in log_scale)),
+        Quaternion(*(part - turn for part, turn in zip(geometry.quaternion, turns, strict=True))),
+        _next_raw_opacity(geometry.raw_opacity, direction.raw_opacity, settings),
+        _next_log_nu(geometry.log_nu, direction.log_nu, settings),
+    )
+    for column, value in zip(GEOMETRY, flatten(moved), strict=True):
         rows.parameters[column] = value
     for column, value in zip(MEAN, momentum, strict=True):
         rows.momentum[column] = value
@@ -115,10 +120,12 @@ def _directions(
     return directions
 
 
-def _stride(body: Body, settings: StepSettings) -> Real:
+def _size_factor(geometry: Geometry, settings: StepSettings) -> Real:
     """A factor on the centre's rate. A step that suits a pebble would never move a cloud."""
-    log_size = maximum(maximum(body.log_scale.x, body.log_scale.y), body.log_scale.z) - math.log(USUAL_SIZE)
-    return exp(clamp(settings.size_power * log_size, -MAX_LOG_STRIDE, MAX_LOG_STRIDE))
+    log_size = maximum(maximum(geometry.log_scale.x, geometry.log_scale.y), geometry.log_scale.z) - math.log(
+        USUAL_SIZE
+    )
+    return exp(clamp(settings.size_power * log_size, -MAX_LOG_SIZE_FACTOR, MAX_LOG_SIZE_FACTOR))
 
 
 def _next_raw_opacity(raw: Real, direction: Real, settings: StepSettings) -> Real:

@@ -1,39 +1,21 @@
 """What a run does at each step. It depends only on the settings and the step, so a resumed run repeats it."""
 
 import math
-from enum import IntEnum
 from functools import lru_cache
 
 import numpy as np
 
 from nsss.autodiff.loss import Penalties
-from nsss.config import MAX_WORD, Config
+from nsss.config import Config
 from nsss.optim import adam
 from nsss.optim.sghmc import dynamics
+from nsss.optim.streams import Purpose, random_for
 from nsss.stages.update import BandRates, Rates, StepSettings
 
-MIN_RECYCLE_INTERVAL = 10  # steps: components need a few to settle
+MIN_RELOCATION_INTERVAL = 10  # steps: components need a few to settle
 ROUNDS_PER_REORDERING = 5
 MIN_CORRECTION_INTERVAL = 20  # steps: a round waits for a GPU
-RANK_STRIDE = 1_327_217_885  # odd, and 2³¹ over the golden ratio
-FINAL_HEAT = 0.03  # the share of each rate that is left at the end of the cooldown
-
-
-class Purpose(IntEnum):
-    START = 0
-    VIEW_ORDER = 1
-    BACKGROUND = 2
-    RECYCLING = 3
-
-
-def random_for(seed: int, purpose: Purpose, occasion: int = 0) -> np.random.Generator:
-    """A generator of its own for each draw, so that checkpoints need hold no generator's state."""
-    return np.random.default_rng([seed, purpose, occasion])
-
-
-def noise_seed(config: Config, rank: int) -> int:
-    """Shards number their components alike, and must not draw alike."""
-    return (config.seed + rank * RANK_STRIDE) & MAX_WORD
+FINAL_DECAY = 0.03  # the share of each rate that is left at the end of the cooldown
 
 
 def own_views(views: int, rank: int, ranks: int) -> range:
@@ -68,8 +50,8 @@ def settings_at(config: Config, step: int, count: int, batch: int = 1) -> StepSe
     """For the update that brings the photos seen to `step`, from the summed gradient of `batch` of them."""
     progress = step / config.steps
     # One photo's gradient is noisy, and only small steps average that out.
-    heat = min(FINAL_HEAT + (1 - progress) / config.cooldown, 1.0) if config.cooldown else 1.0
-    heat *= batch**0.5  # Adam divides a sum of gradients by its size, which is √batch times that of one
+    decay = min(FINAL_DECAY + (1 - progress) / config.cooldown, 1.0) if config.cooldown else 1.0
+    decay *= batch**0.5  # Adam divides a sum of gradients by its size, which is √batch times that of one
 
     position_rate = config.position_rate ** (1 - progress) * config.final_position_rate**progress
     burn_in = config.sampler != "sghmc" or progress <= config.burn_in
@@ -79,16 +61,18 @@ def settings_at(config: Config, step: int, count: int, batch: int = 1) -> StepSe
         degree <= config.sh_degree and progress >= degree * config.sh_interval for degree in (1, 2, 3)
     ]
     rates = Rates(
-        scale=heat * config.scale_rate,
-        rotation=heat * config.rotation_rate,
-        opacity=heat * config.opacity_rate,
-        nu=heat * config.nu_rate * 0.5 ** math.floor(progress * config.nu_halvings),
-        colour=BandRates(heat * config.colour_rate, *(heat * config.harmonics_rate * on for on in learning)),
+        scale=decay * config.scale_rate,
+        rotation=decay * config.rotation_rate,
+        opacity=decay * config.opacity_rate,
+        nu=decay * config.nu_rate * 0.5 ** math.floor(progress * config.nu_halvings),
+        colour=BandRates(
+            decay * config.colour_rate, *(decay * config.harmonics_rate * on for on in learning)
+        ),
     )
     return StepSettings(
         rates,
         adam.factors(step, batch),
-        dynamics(heat * position_rate, friction, burn_in=burn_in),
+        dynamics(decay * position_rate, friction, burn_in=burn_in),
         Penalties(batch * config.opacity_penalty / count, batch * config.scale_penalty / (3 * count)),
         scoop=float(config.scoop),
         linear_nu=float(config.linear_nu),
@@ -101,9 +85,9 @@ def is_coarse(config: Config, step: int) -> bool:
     return step <= config.coarse_stop * config.steps
 
 
-def recycling_rounds(config: Config) -> range:
-    """The steps after which components are recycled and added."""
-    interval = max(round(config.recycle_interval * config.steps), MIN_RECYCLE_INTERVAL)
+def relocation_rounds(config: Config) -> range:
+    """The steps after which components are relocated and added."""
+    interval = max(round(config.recycle_interval * config.steps), MIN_RELOCATION_INTERVAL)
     first = max(round(config.recycle_start * config.steps), interval)
     return range(first, round(config.recycle_stop * config.steps) + 1, interval)
 
@@ -112,11 +96,11 @@ def count_after(config: Config, step: int, count: int) -> int:
     """How many components there should be after the round at `step`."""
     factor = 1 + config.growth
     if config.growth_stop:
-        rounds_left = max((config.growth_stop * config.steps - step) // recycling_rounds(config).step, 0) + 1
+        rounds_left = max((config.growth_stop * config.steps - step) // relocation_rounds(config).step, 0) + 1
         factor = max(factor, min((config.components / count) ** (1 / rounds_left), 2.0))
     return min(math.ceil(count * factor), config.components)
 
 
 def reordering_rounds(config: Config) -> range:
     """The rounds after which components are put back in order. The last is one of them."""
-    return recycling_rounds(config)[::-ROUNDS_PER_REORDERING]
+    return relocation_rounds(config)[::-ROUNDS_PER_REORDERING]

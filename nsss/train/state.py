@@ -1,41 +1,79 @@
 """All that a run has learned so far. A checkpoint is every rank's state and the settings."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from nsss.parameters import Array, Parameters, on_host
+from nsss.config import Config
+from nsss.corrections.learning import Corrections
+from nsss.devices import open_backend
+from nsss.files.provenance import Provenance
+from nsss.normalisation import Normalisation
+from nsss.parameters import Array, on_host
 from nsss.primitives import LANES
-from nsss.ranks.team import ALONE, Team
-from nsss.stages.backend import Backend
-from nsss.stages.table import TABLE_COLUMNS, Tables, blocks_for, pack
-from nsss.train.corrections import Corrections
-from nsss.train.normalising import NormalisedFrame
+from nsss.stages.table import blocks_for, empty_tables
+from nsss.team import ALONE, Team
+
+COLUMNS_AT_ONCE = 6  # so that moving rows needs little spare memory
 
 
-@dataclass
 class State:
-    tables: Tables  # on the device, with room for this rank's portion of the budget
-    count: int  # on this rank
-    frame: NormalisedFrame
-    step: int = 0  # photos seen
-    seconds: float = 0.0  # spent on them
-    corrections: Corrections | None = None
-    whole: bool = True  # false while rows are being moved, when the tables must not be saved
+    """The components, in normalised coordinates, with the optimiser's history. Its tables start as zeros."""
 
-    def read(self, table: Array, columns: range) -> np.ndarray:
-        """Some columns of one of the tables, as a (count, columns) array on the host."""
-        blocks = on_host(table[: blocks_for(self.count), columns.start : columns.stop])
+    def __init__(
+        self,
+        config: Config,
+        total: int,
+        normalisation: Normalisation,
+        corrections: Corrections | None = None,
+        team: Team = ALONE,
+    ) -> None:
+        backend = open_backend(config.device)
+        self.xp, self.team, self.normalisation, self.corrections = (
+            backend.xp,
+            team,
+            normalisation,
+            corrections,
+        )
+        self.capacity = -(-config.components // team.size)  # the budget, or the largest shard of it
+        self.tables = empty_tables(backend.zeros, self.capacity)
+        self.total = total  # of components, on all the ranks
+        self.step, self.seconds = 0, 0.0  # photos seen, and the time spent on them
+        self.provenance: Provenance | None = None  # of the finished model
+        self.whole = True  # false while rows are being moved, when the tables must not be used
+        if corrections:  # in float64 a few float32 shares add exactly, whichever rank held which
+            corrections.pending = self.xp.asarray(corrections.pending * (team.rank == 0), "float64")
+
+    @property
+    def count(self) -> int:
+        """The components in these tables."""
+        return self.team.portion(self.total)
+
+    def read(self, table: Array, columns: range) -> Array:
+        """Some columns of one of the tables, as a (count, columns) array on the device."""
+        blocks = table[: blocks_for(self.count), columns.start : columns.stop]
         return blocks.transpose(0, 2, 1).reshape(-1, len(columns))[: self.count]
 
+    def keep(self, indices: Array) -> None:
+        """Keep just these components and their history, in this order. One that is named twice is cloned."""
+        xp, count, indices = self.xp, len(indices), self.xp.asarray(indices)
+        if not (0 < count <= self.capacity and indices.dtype.kind == "i" and indices.ndim == 1):
+            raise ValueError(f"keep takes from 1 to {self.capacity:,} integers, which is the budget")
+        if indices.min() < 0 or indices.max() >= self.count:
+            raise IndexError(f"there are only {self.count:,} components to keep")
+        blocks, (last_block, lane) = blocks_for(count), divmod(count, LANES)
+        sources = xp.concatenate([indices, xp.zeros(-count % LANES, "int64")]).reshape(blocks, 1, LANES)
+        self.whole = False
+        for table in self.tables:
+            columns = table.shape[1]
+            starts = sources // LANES * (columns * LANES) + sources % LANES
+            for first in range(0, columns, COLUMNS_AT_ONCE):
+                last = min(first + COLUMNS_AT_ONCE, columns)
+                table[:blocks, first:last] = table.ravel()[
+                    starts + xp.arange(first, last).reshape(-1, 1) * LANES
+                ]
+            table[last_block:blocks, :, lane:] = table[blocks : blocks_for(self.count)] = 0
+        self.total, self.whole = self.total + count - self.count, True
 
-def empty_tables(backend: Backend, budget: int, team: Team = ALONE) -> Tables:
-    """With room for the largest of the team's shards."""
-    blocks = blocks_for(-(-budget // team.size))
-    return Tables(*(backend.zeros((blocks, columns, LANES)) for columns in TABLE_COLUMNS))
-
-
-def first_state(backend: Backend, parameters: Parameters, frame: NormalisedFrame, budget: int) -> State:
-    tables = empty_tables(backend, budget)
-    pack(parameters, tables.parameters, backend.xp)
-    return State(tables, len(parameters), frame)
+    def pending_gradients(self) -> np.ndarray:
+        """What the corrections have yet to learn from, summed over the ranks."""
+        assert self.corrections
+        return np.sum(self.team.allgather(on_host(self.corrections.pending)), axis=0)

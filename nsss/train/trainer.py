@@ -1,170 +1,98 @@
 """The training algorithm."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import wraps
-from typing import Any, TypeVar, cast
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from nsss.autodiff.projection import Viewpoint
 from nsss.camera import Camera
+from nsss.capture import Capture
 from nsss.config import Config
+from nsss.errors import NsssError
 from nsss.model import Mixture
-from nsss.parameters import Array, Colour, RenderSettings, on_host
-from nsss.photo import Photo
-from nsss.primitives import LANES
-from nsss.ranks.team import ALONE, Team
-from nsss.stages.backend import Backend
-from nsss.stages.projection import viewpoint
-from nsss.stages.table import COLUMNS, Tables, blocks_for, unpack
+from nsss.parameters import Array
+from nsss.stages.table import unpack
 from nsss.train import schedule
-from nsss.train.ordering import reorder
-from nsss.train.recycling import grow, recycle
-from nsss.train.schedule import Purpose, random_for
-from nsss.train.shards import collect_piece, pieces
-from nsss.train.state import State, empty_tables
-from nsss.train.views import TrainingViews
-
-Method = TypeVar("Method", bound=Callable[..., Any])
+from nsss.train.loss import Loss, LossFunction
+from nsss.train.preparing import Init, compiled_backend, prepare
+from nsss.train.relocation import Relocation, Strategy
 
 
-def together(method: Method) -> Method:
-    """When the leader calls such a method, every rank does. They must not call one another."""
+@dataclass(frozen=True)
+class Progress:
+    """Where a run stands after a step."""
 
-    @wraps(method)
-    def call(trainer: "Trainer", *arguments: Any) -> Any:
-        with trainer.team.ordering((method.__name__, arguments)):
-            return method(trainer, *arguments)
-
-    return cast(Method, call)
+    step: int
+    steps: int
+    loss: float  # without the penalties, as a mean over up to twenty recent steps
+    components: int
+    seconds: float  # spent training
+    model: Callable[[], Mixture]  # call it for a copy of the model as it is now
+    loss_is_new: bool = True
 
 
 class Trainer:
-    """Advances a `State` on any back end, alone or as one rank of a team, with a photo for each in a step.
+    """Fits a model to a capture. Iterate over it for one step at a time, and again to go on after a break.
 
-    Cameras are given in the capture's coordinates. `photos` are those of the rank's `schedule.own_views`.
+    `loss(maps, view)` replaces the built-in loss, and gets these `channels`. `strategy` replaces relocation.
     """
 
     def __init__(
         self,
-        backend: Backend,
-        config: Config,
-        state: State,
-        cameras: Sequence[Camera],
-        photos: Sequence[Photo],
-        team: Team = ALONE,
+        capture: Capture,
+        config: Config | None = None,
+        loss: LossFunction | None = None,
+        channels: Iterable[str] = ("rgb",),
+        init: Init = None,
+        *,
+        strategy: Strategy | None = None,
     ) -> None:
-        self.backend, self.config, self.state, self.team = backend, config, state, team
-        self.settings = RenderSettings(
-            config.kernel, config.cutoff, config.blur, config.compensate, state.frame.near, config.background
+        self.capture, self.config, self.state, self.views = prepare(capture, config or Config(), init)
+        self.backend = compiled_backend(self.config, self.state, channels if loss else ["rgb"])
+        self.loss, self.strategy = Loss(self.backend, self.state, loss), strategy or Relocation(self.config)
+
+    def __iter__(self) -> Iterator[Progress]:
+        while self.state.step < self.config.steps:
+            yield self.step()
+
+    def step(self) -> Progress:
+        config, state, backend, started = self.config, self.state, self.backend, time.perf_counter()
+        if not state.whole:
+            raise NsssError("Training was interrupted while it moved components. Start a new Trainer.")
+        batch = self.views.next_batch()
+        for step in range(state.step, batch.step):
+            self.strategy.before_step(state, step)
+
+        splats = backend.project(state.tables.parameters, state.count, batch.viewpoints)
+        raster = backend.rasterise(splats, batch.own.background)
+        d_planes = self.loss.gradient(raster.planes, batch)
+        sums = backend.rasterise_backward(raster, d_planes)
+        settings = schedule.settings_at(config, batch.step, state.total, len(batch.indices))
+        d_views = backend.update(sums, state.tables, settings, batch.step, state.team.own_seed(config.seed))
+        self.views.add_gradients(batch, d_views)
+
+        state.step = batch.step
+        is_new = self.loss.read_if_due(config.steps)
+        state.seconds += time.perf_counter() - started
+        return Progress(
+            state.step, config.steps, self.loss.recent, state.total, state.seconds, self.model, is_new
         )
-        self.cameras = tuple(cameras)
-        self.views = TrainingViews(state, self.settings, cameras, photos, team)
-        self.passes = team.passes(backend)
-        self.components = sum(team.gather(state.count))  # on all the ranks
 
-    @together
-    def step(self) -> None:
-        config, state, team = self.config, self.state, self.team
-        indices = schedule.views_after(config, state.step, len(self.views.cameras), team.size)
-        step = state.step + len(indices)
-        for seen in range(state.step, step):
-            self._hold_rounds(seen)
-        self._learn_corrections()
-
-        self.views.set_coarse(schedule.is_coarse(config, step))
-        photo = self.views.photo(indices[team.rank]) if team.rank < len(indices) else None
-        self._descend(state.tables, state.count, [self.views.viewpoint(i) for i in indices], photo, step)
-        if state.corrections:
-            state.corrections.add(indices, self.passes.view_gradients())
-        state.step = step
-
-    @together
-    def warm_up(self) -> None:
-        """Compile the kernels, which must not count as training time, by a step on one blank component."""
-        tables, photo = empty_tables(self.backend, 1), Photo.of(np.zeros((1, 1, 3), np.uint8))
-        views = [viewpoint(Camera(1, 1, 1.0, 1.0, 0.5, 0.5), self.settings)] * self.team.size
-        self._descend(tables, 1, views, photo, step=1)
-        self.backend.take_loss()
-
-    @together
-    def take_loss(self) -> float:
-        """The mean since the last call."""
-        losses = list(filter(None, self.team.gather(self.backend.take_loss())))  # a rank may have idled
-        return sum(losses) / max(len(losses), 1)
-
-    @together
     def render(self, camera: Camera) -> Array:
-        """The model as it is now, on the leader. Training is not affected."""
-        state = self.state
-        self.passes.project(
-            state.tables.parameters, state.count, [viewpoint(state.frame.camera(camera), self.settings)]
+        """The model's image as it is now, without copying the model. Training is not affected."""
+        splats = self.backend.project(
+            self.state.tables.parameters, self.state.count, [self.views.viewpoint(camera)]
         )
-        if self.team.rank:
-            return None
-        self.backend.bin()
-        self.backend.blend(self.settings.background)
-        return self.backend.image()
-
-    @together
-    def read_piece(self, name: str, piece: range) -> np.ndarray:
-        """Some blocks of one of the `Tables`, as one process would hold them."""
-        return collect_piece(getattr(self.state.tables, name), piece, self.team)
-
-    @together
-    def pending_gradients(self) -> np.ndarray:
-        """What the corrections have yet to learn from."""
-        return self._pending_gradients()
+        planes = self.backend.rasterise(splats, self.config.background).planes
+        return self.backend.variant.channels.maps(planes, camera)["rgb"]
 
     def model(self) -> Mixture:
-        """A copy of the model as it is now, in the capture's coordinates. A team's is on the host."""
-        table = self.state.tables.parameters
-        if self.team.size > 1:
-            table = np.empty((blocks_for(self.components), COLUMNS, LANES), np.float32)
-            for piece in pieces(self.components, self.team):
-                table[piece.start : piece.stop] = self.read_piece("parameters", piece)
-        local = unpack(table, self.components, self.config.sh_degree)
-        return replace(self.state.frame.model(local, self.settings), cameras=self.cameras)
+        """A copy of the model as it is now, in the capture's coordinates."""
+        state, cameras = self.state, self.views.cameras
+        local = unpack(self._whole_table(), state.total, self.config.sh_degree)
+        provenance = state.provenance and replace(state.provenance, steps=state.step)
+        return replace(
+            state.normalisation.model(local, self.views.settings), cameras=cameras, provenance=provenance
+        )
 
-    def _descend(
-        self, tables: Tables, count: int, views: list[Viewpoint], photo: Photo | None, step: int
-    ) -> None:
-        """One update of this rank's components from all the views, of which it blends its own."""
-        backend, config, rank = self.backend, self.config, self.team.rank
-        self.passes.project(tables.parameters, count, views)
-        if photo:
-            backend.bin()
-            backend.blend(self._background(photo, step - rank))
-            backend.loss(photo, config.ssim_weight)
-            backend.blend_backward()
-        settings = schedule.settings_at(config, step, self.components, batch=len(views))
-        self.passes.update(tables, settings, step, schedule.noise_seed(config, rank))
-
-    def _hold_rounds(self, step: int) -> None:
-        """Whatever is due once `step` photos have been seen."""
-        config, state, team, xp = self.config, self.state, self.team, self.backend.xp
-        if step in schedule.recycling_rounds(config):
-            random = random_for(schedule.noise_seed(config, team.rank), Purpose.RECYCLING, step)
-            recycle(state, config, xp, random)
-            grow(state, schedule.count_after(config, step, self.components), config, xp, random, team)
-            self.components = sum(team.gather(state.count))
-        if step in schedule.reordering_rounds(config):
-            reorder(state, xp)
-
-    def _learn_corrections(self) -> None:
-        config, state, cameras = self.config, self.state, self.views.cameras
-        if state.corrections and schedule.corrects_after(state.step, len(cameras), self.team.size):
-            state.corrections.learn(self._pending_gradients(), cameras, config)
-            self.views.correct()
-
-    def _pending_gradients(self) -> np.ndarray:
-        assert self.state.corrections
-        return np.sum(self.team.gather(on_host(self.state.corrections.pending)), axis=0)
-
-    def _background(self, photo: Photo, step: int) -> Colour:
-        if not photo.has_alpha:
-            return self.settings.background
-        # Over a colour that keeps changing, only empty space looks empty.
-        red, green, blue = random_for(self.config.seed, Purpose.BACKGROUND, step).random(3).tolist()
-        return red, green, blue
+    def _whole_table(self) -> Array:
+        return self.state.tables.parameters

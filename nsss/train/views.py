@@ -1,57 +1,109 @@
-"""The training views as a step needs them: in the normalised frame, corrected, and at first at half size."""
+"""The training views as a step needs them: in their order, corrected, and at first at half size."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from nsss.autodiff.projection import Viewpoint
 from nsss.camera import Camera
-from nsss.parameters import RenderSettings
+from nsss.capture import View
+from nsss.config import Config
+from nsss.optim.streams import Purpose, random_for
+from nsss.parameters import Array, Colour, RenderSettings
 from nsss.photo import Photo
-from nsss.ranks.team import Team
 from nsss.stages.projection import viewpoint
+from nsss.train import schedule
 from nsss.train.coarse import halved_camera, halved_photo
-from nsss.train.schedule import own_views
 from nsss.train.state import State
 
 
-class TrainingViews:
-    """Every rank has all the cameras, and the photos of its `own_views`."""
+@dataclass(frozen=True, eq=False)
+class TrainingView:
+    """What a loss is given, at the size that the step draws."""
 
-    def __init__(
-        self,
-        state: State,
-        settings: RenderSettings,
-        cameras: Sequence[Camera],
-        photos: Sequence[Photo],
-        team: Team,
-    ) -> None:
-        self._state, self._settings = state, settings
-        self.cameras = [state.frame.camera(camera) for camera in cameras]
-        self._photos = dict(zip(own_views(len(cameras), team.rank, team.size), photos, strict=True))
+    name: str
+    camera: Camera  # in the capture's coordinates, with its pose as refined so far
+    background: Colour  # behind this step's image: a random one if the photo has alpha
+    ssim_weight: float  # the run's, for `photo_loss`
+    _photo: Photo = field(repr=False)
+
+    def photo(self) -> Photo:
+        return self._photo
+
+
+class Batch(NamedTuple):
+    """A view for each rank. The run's last step may have too few, and other ranks then get a masked photo."""
+
+    step: int  # the photos seen, with these
+    indices: list[int]
+    viewpoints: list[Viewpoint]
+    own: TrainingView
+
+
+class TrainingViews:
+    """Every rank has all the cameras, and the `photos` of its `schedule.own_views`."""
+
+    def __init__(self, config: Config, state: State, views: Sequence[View], photos: Sequence[Photo]) -> None:
+        self._config, self._state, self._views, team = config, state, views, state.team
+        self.settings = RenderSettings(
+            config.kernel,
+            config.cutoff,
+            config.blur,
+            config.compensate,
+            state.normalisation.near,
+            config.background,
+        )
+        self.cameras = tuple(view.camera for view in views)
+        self.photos = dict(zip(schedule.own_views(len(views), team.rank, team.size), photos, strict=True))
         self._coarse = False
         self._halved_photos: dict[int, Photo] = {}
-        self._viewpoints: dict[int, Viewpoint] = {}
-        self.correct()
+        self._drawn: dict[int, tuple[Camera, Viewpoint]]
+        self._apply_corrections()
 
-    def set_coarse(self, coarse: bool) -> None:
-        if coarse != self._coarse:
-            self._coarse, self._halved_photos, self._viewpoints = coarse, {}, {}
+    def next_batch(self) -> Batch:
+        config, state, team = self._config, self._state, self._state.team
+        if state.corrections and schedule.corrects_after(state.step, len(self.cameras), team.size):
+            cameras = list(map(state.normalisation.camera, self.cameras))
+            state.corrections.learn(state.pending_gradients(), cameras, config)
+            self._apply_corrections()
+        indices = schedule.views_after(config, state.step, len(self.cameras), team.size)
+        step, idle = state.step + len(indices), team.rank >= len(indices)
+        if self._coarse != schedule.is_coarse(config, step):
+            self._coarse, self._halved_photos, self._drawn = not self._coarse, {}, {}
 
-    def correct(self) -> None:
-        """Take up the corrections as they are now."""
-        corrections = self._state.corrections
-        self._corrected = corrections.cameras(self.cameras) if corrections else self.cameras
+        index = indices[-1 if idle else team.rank]
+        camera, background = self._draw(index)[0], config.background
+        photo = Photo(np.zeros((camera.height, camera.width, 4), np.uint8)) if idle else self._photo(index)
+        if photo.has_alpha:  # over a colour that keeps changing, only empty space looks empty
+            background = tuple(
+                random_for(config.seed, Purpose.BACKGROUND, step - team.rank).random(3).tolist()
+            )
+        own = TrainingView(self._views[index].name, camera, background, config.ssim_weight, photo)
+        return Batch(step, indices, [self._draw(index)[1] for index in indices], own)
+
+    def add_gradients(self, batch: Batch, d_views: Array) -> None:
+        """For the corrections to learn from at the end of the epoch."""
+        if self._state.corrections:
+            self._state.corrections.add(batch.indices, d_views)
+
+    def viewpoint(self, camera: Camera, gain: Sequence[float] = (1.0, 1.0, 1.0)) -> Viewpoint:
+        return viewpoint(self._state.normalisation.camera(camera), self.settings, gain)
+
+    def _apply_corrections(self) -> None:
+        corrections, scale = self._state.corrections, self._state.normalisation.scale
+        self._corrected = corrections.cameras(self.cameras, scale) if corrections else self.cameras
         self._gains = corrections.gains() if corrections else np.ones((len(self.cameras), 3))
-        self._viewpoints = {}
+        self._drawn = {}
 
-    def viewpoint(self, index: int) -> Viewpoint:
-        if index not in self._viewpoints:
+    def _draw(self, index: int) -> tuple[Camera, Viewpoint]:
+        if index not in self._drawn:
             camera = halved_camera(self._corrected[index]) if self._coarse else self._corrected[index]
-            self._viewpoints[index] = viewpoint(camera, self._settings, self._gains[index])
-        return self._viewpoints[index]
+            self._drawn[index] = camera, self.viewpoint(camera, self._gains[index])
+        return self._drawn[index]
 
-    def photo(self, index: int) -> Photo:
+    def _photo(self, index: int) -> Photo:
         if self._coarse and index not in self._halved_photos:
-            self._halved_photos[index] = halved_photo(self._photos[index])
-        return (self._halved_photos if self._coarse else self._photos)[index]
+            self._halved_photos[index] = halved_photo(self.photos[index])
+        return (self._halved_photos if self._coarse else self.photos)[index]

@@ -11,8 +11,8 @@ from typing import Any
 
 import viser
 
-from nsss.runs.fit import Progress
 from nsss.runs.signals import deferred_signals
+from nsss.train.trainer import Progress
 from nsss.viewer.viewer import Viewer
 
 REFRESH_SECONDS = 0.5  # between two copies of the model, at least

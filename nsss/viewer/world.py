@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from nsss.arrays import unit
 from nsss.camera import Camera
 from nsss.capture import Capture, View
 from nsss.evaluate.split import SplitCapture
 from nsss.model import Mixture
-from nsss.paths.framing import ELEVATION, Framing, frame_cameras, front_camera, look_at, posed, unit
+from nsss.paths.framing import ELEVATION, Framing, framing_of_cameras, front_camera, look_at, posed
 
 RADIUS = 4.0  # the framing's, in the browser: the keys move two units a second
 LENS = Camera(4, 3, 3.0, 3.0, 2.0, 1.5)  # for a model without cameras
@@ -65,7 +66,7 @@ class BrowserWorld:
     @classmethod
     def of_capture(cls, capture: Capture) -> "BrowserWorld":
         cameras = [view.camera for view in capture.train or capture.views]
-        framing = frame_cameras(cameras, capture.points)
+        framing = framing_of_cameras(cameras, capture.points)
         assumed = isinstance(capture, SplitCapture) and capture.assumed
         return cls(framing, front_camera(cameras, framing), capture.views, frozenset(capture.test), assumed)
 

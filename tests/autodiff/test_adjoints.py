@@ -12,15 +12,17 @@ from scipy.spatial.transform import Rotation
 import nsss
 from nsss import autodiff
 from nsss.autodiff import (
-    blending,
     component,
+    compositing,
     ellipse,
     harmonics,
     loss,
     perspective,
     projection,
-    student,
 )
+from nsss.autodiff.channels import Channels
+from nsss.autodiff.variant import Variant
+from nsss.families import family_named
 from nsss.primitives import Mat3, Vec2, Vec3, flatten, unflatten
 from nsss.stages.projection import viewpoint
 from tests.scenes import random_model, tilted_camera
@@ -41,7 +43,9 @@ def normal(rng, kind, scale=1.0):
 def test_every_adjoint_has_a_case():
     names = [module.name for module in pkgutil.iter_modules(autodiff.__path__, "nsss.autodiff.")]
     members = [pair for name in names for pair in vars(importlib.import_module(name)).items()]
-    assert {member for name, member in members if name.endswith("_backward")} == set(CASES)
+    assert {member for name, member in members if name.endswith("_backward")} == set(CASES) - {
+        Channels.maps_backward
+    }
 
 
 @checks(component.rotation_matrix_backward)
@@ -108,54 +112,90 @@ def _(rng):
 
 def changed(view, change):
     """The viewpoint that a `ViewGradient`'s fields stand for."""
-    rotation = Rotation.from_rotvec(change.turn).as_matrix() @ np.array(view.rotation)
+    rotation = Rotation.from_rotvec(change.rotation).as_matrix() @ np.array(view.rotation)
     return view._replace(rotation=unflatten(Mat3, rotation.flat), position=change.position, gain=change.gain)
 
 
 @checks(projection.project_backward)
 def _(rng):
+    def project(family, view, geometry, colours, change):
+        return projection.project(family, geometry, colours, changed(view, change))
+
+    def project_backward(family, view, geometry, colours, _, d_splat):
+        return projection.project_backward(family, geometry, colours, view, d_splat)
+
     for settings in ({}, {"kernel": "gaussian", "blur": 0.3}, {"blur": 2.0, "compensate": True}):
         model = random_model(CAMERA, 1, seed=rng.integers(1000), overhang=0.4, nus=(1.1, 9), **settings)
         numbers = iter(np.concatenate([array.ravel() for array in model.arrays().values()]))
         view = viewpoint(CAMERA, model.settings, rng.uniform(0.5, 2, 3))
         yield (
-            lambda body, colours, change, view=view: projection.project(body, colours, changed(view, change)),
-            lambda body, colours, _, d, view=view: projection.project_backward(body, colours, view, d),
+            partial(project, family_named(model.settings.kernel), view),
+            partial(project_backward, family_named(model.settings.kernel), view),
             [
-                unflatten(component.Body, numbers),
+                unflatten(component.Geometry, numbers),
                 tuple(unflatten(Vec3, numbers) for _ in range(16)),
                 projection.ViewGradient(Vec3(0.0, 0.0, 0.0), view.position, view.gain),
             ],
         )
 
 
-@checks(blending.composite_backward)
+@checks(compositing.composite_backward)
 def _(rng):
-    """With `start_trail` and `splat_gradient`, over a stack of splats at a handful of pixels."""
+    """With `initial_state` and `splat_gradient`, over a stack of splats at a handful of pixels."""
     pixels, background, cut = Vec2(*rng.normal(0, 1.5, (2, 12))), Vec3(0.2, 0.5, 0.9), 7.0
 
-    def blend(splats):
-        pixel = blending.Pixel(Vec3(0.0, 0.0, 0.0), 1.0)
+    def rasterise(variant, splats):
+        pixel = compositing.Pixel((0.0,) * len(variant.channels), 1.0)
         for splat in splats:
-            pixel = blending.composite(splat, cut, blending.whitened_offset(splat, pixels), pixel)
-        return blending.over_background(pixel, background)
+            pixel = compositing.composite(
+                variant, splat, cut, compositing.whitened_offset(splat, pixels), pixel
+            )
+        return compositing.over_background(variant, pixel, background)
 
-    def blend_backward(splats, d_colour):
-        trail, gradients = blending.start_trail(blend(splats), d_colour), []
+    def rasterise_backward(variant, splats, d_features):
+        state, gradients = compositing.initial_state(rasterise(variant, splats), d_features), []
         for splat in splats:
-            offset, zeros = blending.whitened_offset(splat, pixels), unflatten(blending.Moments, [0.0] * 10)
-            trail, shares = blending.composite_backward(splat, cut, offset, d_colour, trail, zeros)
-            sums = unflatten(blending.Moments, map(np.sum, flatten(shares)))
-            gradients.append(blending.splat_gradient(splat, sums))
+            offset, zeros = (
+                compositing.whitened_offset(splat, pixels),
+                normal(rng, compositing.GradientSums, 0),
+            )
+            state, shares = compositing.composite_backward(
+                variant, splat, cut, offset, d_features, state, zeros
+            )
+            sums = unflatten(compositing.GradientSums, map(np.sum, flatten(shares)))
+            gradients.append(compositing.splat_gradient(variant, splat, sums))
         return tuple(gradients)
 
     def splat(opacity, tau):
         shape = ellipse.Ellipse(rng.normal(0, 0.5), *rng.uniform(0.2, 0.8, 2))
-        return projection.Splat(normal(rng, Vec2), shape, opacity, tau, Vec3(*rng.random(3)))
+        return projection.Splat(
+            normal(rng, Vec2), shape, opacity, tau, Vec3(*rng.random(3)), rng.uniform(1, 3)
+        )
 
     # Opacities past ±1 make sure that alpha is clipped at some pixels, and a run of them that some close.
     for opacities in ([-0.9, -0.7, 0.6, 0.95], [1.5, -1.5, 0.5, 0.5], [1.4, 1.4, 1.4, -0.8]):
-        yield blend, blend_backward, [tuple(map(splat, opacities, [1.0, 0.2, 0.01, 2e-4]))]
+        for kernel, channels in [
+            ("student", ["rgb"]),
+            ("gaussian", ["rgb", "depth"]),
+            ("student", ["depth"]),
+        ]:
+            variant = Variant(family_named(kernel), Channels.of(channels))
+            splats = tuple(map(splat, opacities, [1.0, 0.2, 0.01, 2e-4]))
+            yield partial(rasterise, variant), partial(rasterise_backward, variant), [splats]
+
+
+@checks(Channels.maps_backward)
+def _(rng):
+    channels, camera = Channels.of(["rgb", "depth"]), tilted_camera(3, 2)
+
+    def maps_backward(planes, d_maps):
+        d_planes = np.zeros_like(planes)
+        channels.maps_backward(planes, camera, dict(zip(channels.names, d_maps, strict=True)), d_planes, 2.5)
+        return d_planes
+
+    planes = rng.uniform(0.2, 1, (len(channels), 3, 4))
+    planes[channels.plane("alpha"), 0, :2] = 0, -0.4
+    yield lambda planes: tuple(channels.maps(planes, camera, 2.5).values()), maps_backward, [planes]
 
 
 @checks(loss.ssim_backward)
@@ -202,13 +242,3 @@ def test_adjoint(adjoint):
         nsss.gradcheck(*case) for seed in range(3) for case in CASES[adjoint](np.random.default_rng(seed))
     ]
     assert max(errors) < 1e-6
-
-
-@pytest.mark.parametrize("nu", [1, 3, 100, 5000])
-def test_the_falloff_s_slopes(nu):
-    def falloff_backward(m, tau, d_falloff):
-        kernel, damping, tau_slope = student.falloff_slopes(m, tau)
-        return -d_falloff * kernel * (0.5 + tau) * damping, -d_falloff * kernel * tau_slope
-
-    m = np.array([0.01, 1, 4, 6, 11])
-    assert nsss.gradcheck(student.falloff, falloff_backward, [m, np.full_like(m, 1 / nu)]) < 1e-6

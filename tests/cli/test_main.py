@@ -38,10 +38,10 @@ def test_the_version_and_an_unknown_command():
 
 
 @pytest.mark.parametrize(
-    ("fail", "words"), [(no_space, "Make room"), (lambda _: bytes(2**60), "Memory ran out")]
+    ("fail", "words"), [(no_space, "Make room"), (lambda *_, **__: bytes(2**60), "Memory ran out")]
 )
 def test_a_full_disk_or_memory_gives_one_message(monkeypatch, fail, words):
-    monkeypatch.setattr("nsss.model.load", fail)
+    monkeypatch.setattr("nsss.files.finding.find_model", fail)
     assert words in refusal("eval", "run")
 
 
@@ -50,20 +50,20 @@ class Finaliser:
         signal.raise_signal(signal.SIGTERM)
 
 
-def in_a_finaliser(_):
+def in_a_finaliser(*_, **__):
     Finaliser()
     for _ in range(3000):
         time.sleep(0.01)
 
 
-def wrapped_by_a_library(_):
+def wrapped_by_a_library(*_, **__):
     try:
         signal.raise_signal(signal.SIGTERM)
     except BaseException as error:
         raise ImportError from error
 
 
-def after_a_file(_):
+def after_a_file(*_, **__):
     with replacing("a.png"):
         pass
     signal.raise_signal(signal.SIGTERM)
@@ -72,7 +72,7 @@ def after_a_file(_):
 @pytest.mark.parametrize(
     ("work", "status", "words"),
     [
-        (lambda _: signal.raise_signal(signal.SIGINT), 130, "Nothing was written"),
+        (lambda *_, **__: signal.raise_signal(signal.SIGINT), 130, "Nothing was written"),
         (in_a_finaliser, 143, "Nothing was written"),
         (wrapped_by_a_library, 143, "Nothing was written"),
         (after_a_file, 143, "a.png was saved"),
@@ -80,7 +80,7 @@ def after_a_file(_):
 )
 def test_a_signal_gives_its_status_and_says_what_was_saved(tmp_path, monkeypatch, work, status, words):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("nsss.model.load", work)
+    monkeypatch.setattr("nsss.files.finding.find_model", work)
     result = invoke("eval", "run")
     assert result.exit_code == status and words in result.stderr
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL

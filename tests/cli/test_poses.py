@@ -250,7 +250,7 @@ def test_fit_finds_poses_once_and_keeps_them_in_the_run(photos, monkeypatch):
     before = everything(photos)
     Path("runs/walk/.capture.nsss-partial/capture/images").mkdir(parents=True)  # as kill -9 leaves it
     with monkeypatch.context() as patch:
-        patch.setattr("nsss.runs.memory.RESULT_BYTES", 10**15)  # it fails before its first step
+        patch.setattr("nsss.train.memory.RESULT_BYTES", 10**15)  # it fails before its first step
         assert "of memory" in refusal("fit", photos, "--resume", *QUICK)
     assert [path.name for path in Path("runs/walk").iterdir()] == ["capture"]
 

@@ -12,31 +12,27 @@ import numpy as np
 
 import nsss
 from nsss.autodiff.loss import Penalties
-from nsss.devices import open_backend
 from nsss.optim import adam
 from nsss.optim.sghmc import dynamics
-from nsss.rendering import draw
 from nsss.stages.update import BandRates, Rates, StepSettings
 from tests.scenes import random_model, random_photo, tilted_camera
-from tests.stages.frames import tables_of
+from tests.stages.driving import backend_on, draw, image_of, loss_and_backward, tables_of
 
 THREADS = 5
 
 
 def digest_of_training(seed=0):
     """Of every image, loss, gradient and table in a few steps. It is tall enough for a strip per thread."""
-    camera, backend, digest = tilted_camera(110, 330), open_backend("cpu"), hashlib.sha256()
+    camera, backend, digest = tilted_camera(110, 330), backend_on("cpu"), hashlib.sha256()
     model, photo = random_model(camera, 3001, seed=seed), random_photo(camera, masked=True, translucent=True)
     tables, rates = tables_of(model, backend), Rates(0.01, 0.003, 0.03, 0.03, BandRates(*[0.005] * 4))
     for step in range(1, 5):
-        draw(backend, tables.parameters, len(model), camera, model.settings)
-        backend.loss(photo, 0.2)
-        backend.blend_backward()
-        outputs = [backend.image(), backend.take_loss().hex().encode(), backend.project_backward()]
+        raster = draw(backend, tables.parameters, len(model), camera, model.settings)
+        loss, seen = loss_and_backward(backend, raster, photo, model.settings.background)
+        outputs = [image_of(raster, camera), loss.hex().encode(), backend.project_backward(seen)[0]]
         motion = dynamics(4e-4, 120, burn_in=step < 3)
-        backend.update(
-            tables, StepSettings(rates, adam.factors(step), motion, Penalties(1e-6, 1e-6), 1, 0), step, 7
-        )
+        settings = StepSettings(rates, adam.factors(step), motion, Penalties(1e-6, 1e-6), 1, 0)
+        outputs.append(backend.update(seen, tables, settings, step, 7).copy())
         for output in [*outputs, *tables]:
             digest.update(output)
     return digest.hexdigest()

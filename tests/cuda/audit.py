@@ -6,14 +6,24 @@ import re
 from typing import NamedTuple
 
 import nsss.cuda
-from nsss.cuda import cache
+from nsss.autodiff.channels import Channels
+from nsss.autodiff.variant import Variant
+from nsss.cuda import cache, components, rasterise, update
 from nsss.cuda.compiler import assemble
 from nsss.cuda.kernel import Kernel
+from nsss.families import family_named
 from tests.cuda.emulator.parser import Instruction, parse
 from tests.cuda.fixtures import emulation
 from tests.cuda.traffic import atomics_per_pair, bytes_per_component
 
 ARCHITECTURES = [75, 80, 86, 89, 90, 120]
+VARIANTS = {
+    "": Variant(),
+    "gaussian": Variant(family_named("gaussian")),
+    "depth": Variant(channels=Channels.of(["rgb", "depth"])),
+    "corrections": Variant(view_gradients=True),
+    "shard": Variant(view_gradients=True, sharded=True),
+}
 
 
 class Usage(NamedTuple):
@@ -27,17 +37,27 @@ def all_kernels():
     modules = [
         importlib.import_module(f"nsss.cuda.{each.name}") for each in pkgutil.iter_modules(nsss.cuda.__path__)
     ]
-    return {
-        f"{value.name} {value.variant}".strip(): value
+    kernels = {
+        value.name: value
         for module in modules
         for value in vars(module).values()
         if isinstance(value, Kernel)
     }
+    for factory, variants in [
+        *[(each, ["", "gaussian"]) for each in (components.project, update.update)],
+        *[(each, ["", "gaussian", "depth"]) for each in (rasterise.rasterise, rasterise.rasterise_backward)],
+        *[(each, [""]) for each in (components.find_visible, components.pack)],
+        (update.update, ["corrections", "shard"]),
+        (update.project_backward, ["corrections"]),
+    ]:
+        kernels |= {
+            f"{factory(VARIANTS[name]).name} {name}".strip(): factory(VARIANTS[name]) for name in variants
+        }
+    return kernels
 
 
 def usage_of(kernel, architecture):
-    stem = cache.stem_of(kernel.function, (kernel.threads, kernel.registers, kernel.variant))
-    name = f"{stem}.sm_{architecture}.log"
+    name = f"{kernel.stem}.sm_{architecture}.log"
     log = cache.cached(name, lambda: assemble(kernel.ptx, architecture).log.encode()).decode()
     shared = re.search(r"(\d+) bytes smem", log)
     registers, spilled, stack = (
@@ -87,12 +107,12 @@ if __name__ == "__main__":
         usages = [usage_of(kernel, architecture) for architecture in ARCHITECTURES]
         registers = ", ".join(str(usage.registers) for usage in usages)
         print(f"| `{name}` | {kernel.threads} | {registers} | {usages[0].shared_bytes:,} |")
-    for name in ("blend", "blend_backward"):
+    for name in ("rasterise", "rasterise_backward"):
         print(
             f"{name}: {per_pixel_instructions(all_kernels()[name])} PTX instructions for a pixel and a splat"
         )
     with emulation():
-        print(f"blend_backward: {atomics_per_pair():.2f} atomic instructions for a splat and a tile\n")
+        print(f"rasterise_backward: {atomics_per_pair():.2f} atomic instructions for a splat and a tile\n")
         print("| bytes read + written, for a component | `project` | `update` |\n|---|---|---|")
         for name, visible, lazy_colour in [
             ("visible", True, True),

@@ -46,5 +46,5 @@ def test_the_host_is_timed_with_no_kernel_running(monkeypatch, tmp_path):
     costs = host.measure(300, batches=1)
     assert len(launched) == 1  # the test kernel, beforehand
     assert costs["a step"]["launches"] > 10
-    assert costs["a step"]["arrays"] < costs["a step that recycles"]["arrays"]
-    assert costs["a step that recycles"]["arrays"] < costs["a step that also reorders"]["arrays"]
+    assert costs["a step"]["arrays"] < costs["a step that relocates"]["arrays"]
+    assert costs["a step that relocates"]["arrays"] < costs["a step that also reorders"]["arrays"]

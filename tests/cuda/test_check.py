@@ -75,7 +75,9 @@ def test_with_a_gpu_it_compares_the_two(cuda_device):
 @pytest.mark.parametrize("factor", [1.1, float("nan")])
 def test_a_wrong_gradient_fails(no_gpu, monkeypatch, factor):
     right = CpuBackend.project_backward
-    monkeypatch.setattr(CpuBackend, "project_backward", lambda self: right(self) * factor)
+    monkeypatch.setattr(
+        CpuBackend, "project_backward", lambda self, seen: [x * factor for x in right(self, seen)]
+    )
     result = check("--json")
     assert result.exit_code == 1
     assert failures(result) == ["cpu: gradient against differences"]

@@ -4,16 +4,18 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from importlib.util import module_from_spec, spec_from_file_location
 
 import numpy as np
 import pytest
 
 from nsss.cuda import availability, cache, compiler, runtime
-from nsss.cuda.kernel import Kernel, kernel
+from nsss.cuda.kernel import Kernel, specialised
 from nsss.cuda.language import Ints, thread_index
 from nsss.cuda.runtime import NO_DEVICE, SUCCESS, Driver
 from nsss.cuda.scan import scan_rows
+from nsss.primitives import Static, formula
 
 
 def fail_with(error):
@@ -182,16 +184,17 @@ def test_a_cache_that_cannot_be_written_stops_nothing(monkeypatch, tmp_path):
 
 
 def test_each_variant_of_a_kernel_has_its_own_code(xp):
-    def writer_of(number, variant):
-        @kernel(32, variant=variant)
-        def write(out: Ints) -> None:
-            out[thread_index()] = number
+    @dataclass(frozen=True)
+    class Number(Static):
+        value: int
 
-        return write
+    value_of = formula(lambda number: number.value)
+
+    @specialised(32)
+    def write(number: Number, out: Ints) -> None:
+        out[thread_index()] = value_of(number)
 
     out = xp.zeros(32, "int32")
-    for number in (3, 4):
-        writer_of(number, f"any text / {number}").launch(1, out)
-        assert out.get()[0] == number
-    with pytest.raises(TypeError, match="needs a `variant`"):
-        writer_of(5, "")
+    for value in (3, 4):
+        write(Number(value)).launch(1, out)
+        assert out.get()[0] == value

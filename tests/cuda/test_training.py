@@ -9,7 +9,7 @@ import pytest
 import nsss
 from nsss.optim.sghmc import DEAD_OPACITY
 from nsss.parameters import on_host
-from nsss.runs.fit import LOSS_INTERVAL
+from nsss.train.loss import LOSS_INTERVAL
 from tests.capture import scenes
 from tests.cuda.emulator.arrays import meter
 
@@ -57,7 +57,8 @@ def test_a_run_with_recycling_matches_the_cpu(cuda_device, capture):
     assert losses[-1] < 0.8 * losses[0]
     np.testing.assert_allclose(losses, expected_losses, rtol=1e-3)
     for name, array in expected.arrays().items():
-        assert np.quantile(np.abs(on_host(found.arrays()[name]) - array), 0.95) < 2e-3, name
+        errors = np.abs(on_host(found.arrays()[name]) - array)
+        assert np.quantile(errors, 0.95) < 2e-3 and errors.max() < 0.02, (name, errors.max())
     images = [on_host(nsss.render(model, capture.views[0].camera)) for model in (found, expected)]
     assert np.abs(images[0] - images[1]).max() <= 2 / 255
 

@@ -2,31 +2,34 @@
 
 from dataclasses import replace
 
-from nsss.autodiff.blending import Moments
-from nsss.cuda.backend import CudaBackend
-from nsss.primitives import flatten, unflatten
+from nsss.autodiff.compositing import GradientSums
+from nsss.primitives import size_of
+from tests.cuda.comparing import CAMERA, train_step
 from tests.cuda.emulator.cupy import traffic
 from tests.cuda.emulator.state import Access
-from tests.cuda.frames import CAMERA, tables_of, train_step
 from tests.scenes import random_model
+from tests.stages.driving import backend_on, tables_of
 
 COMPONENTS = 512
-MOMENT_BYTES = 4 * len(flatten(unflatten(Moments, range(100))))
+SUM_BYTES = 4 * (size_of(GradientSums) - 1)  # without depth
 
 
-def _backend_after_a_step(*, visible, lazy_colour):
-    backend, model = CudaBackend(), random_model(CAMERA, COMPONENTS, opacities=(0.05, 0.2), overhang=0)
+def _lists_of_a_step(*, visible, lazy_colour):
+    backend, model = (
+        backend_on("cuda", view_gradients=False),
+        random_model(CAMERA, COMPONENTS, opacities=(0.05, 0.2), overhang=0),
+    )
     if not visible:
         model.settings = replace(model.settings, near=1e3)
     traffic.clear()
-    train_step(backend, tables_of(backend, model), model, lazy_colour=lazy_colour)
-    assert backend._lists.by_depth.length.get()[0] == COMPONENTS * visible
-    return backend
+    lists = train_step(backend, tables_of(model, backend, 1), model, lazy_colour=lazy_colour).lists
+    assert lists.by_depth.length.get()[0] == COMPONENTS * visible
+    return lists
 
 
 def bytes_per_component(*, visible, lazy_colour):
     """For each of the two kernels with a thread for each component: (read, written)."""
-    _backend_after_a_step(visible=visible, lazy_colour=lazy_colour)
+    _lists_of_a_step(visible=visible, lazy_colour=lazy_colour)
     return {
         name: tuple(int(traffic[name][kind]) // COMPONENTS for kind in (Access.READ, Access.WRITE))
         for name in ("project", "update")
@@ -34,6 +37,6 @@ def bytes_per_component(*, visible, lazy_colour):
 
 
 def atomics_per_pair():
-    """Atomic instructions, each of which adds all of a splat's moments, for each splat in a tile's list."""
-    pairs = _backend_after_a_step(visible=True, lazy_colour=True)._lists.starts.get()[-1]
-    return traffic["blend_backward"][Access.ATOMIC] / MOMENT_BYTES / pairs
+    """Atomic instructions, each of which adds all of a splat's sums, for each splat in a tile's list."""
+    pairs = _lists_of_a_step(visible=True, lazy_colour=True).starts.get()[-1]
+    return traffic["rasterise_backward"][Access.ATOMIC] / SUM_BYTES / pairs

@@ -11,7 +11,7 @@ from nsss.evaluate.split import provenance_of
 from nsss.export.exporting import export_model
 from nsss.export.targets import mean_psnrs, rendered
 from nsss.files.model_file import read_model_file
-from nsss.paths.framing import frame_cameras, poses_of
+from nsss.paths.framing import framing_of_cameras, poses_of
 from tests.files.models import UTM, plain_gaussians
 from tests.paths import rigs
 from tests.scenes import random_model, tilted_camera
@@ -40,7 +40,7 @@ def test_the_fit_wins_back_much_and_the_file_is_what_is_scored(trained, capture,
 
 
 def test_held_out_photos_play_no_part_in_the_fit(trained, capture, tmp_path):
-    lost = replace(capture.views[0].file, path=tmp_path / "gone.png")
+    lost = replace(capture.views[0].file, path=capture.photo_folder / "gone.png")
     views = [replace(view, file=lost) if view in capture.test else view for view in capture.views]
     exported = export(trained, tmp_path / "a.ply", replace(capture, views=views), steps=5, score=False)
     assert "training photos" in " ".join(exported.notes)
@@ -111,7 +111,7 @@ def test_a_crop_stays_in_its_box_and_paints_nothing_beyond(trained, capture, tmp
 
 def test_unseen_components_go_and_nothing_is_lost(trained, capture, tmp_path):
     model = trained.subset(np.r_[: len(trained), :40])
-    model.means[-40:] += 1e3 * frame_cameras([view.camera for view in capture.views], capture.points).up
+    model.means[-40:] += 1e3 * framing_of_cameras([view.camera for view in capture.views], capture.points).up
     exported = export(model, tmp_path / "a.ply", capture, format="nsss", steps=None, drop_unseen=True)
     assert 0.8 * len(trained) < exported.components <= len(trained)
     assert exported.quality.after == pytest.approx(exported.quality.before, abs=0.01)
@@ -120,7 +120,7 @@ def test_unseen_components_go_and_nothing_is_lost(trained, capture, tmp_path):
 def test_an_upright_export_is_level_at_the_origin_and_as_good(trained, capture, tmp_path):
     exported = export(trained, tmp_path / "a.ply", capture, format="nsss", steps=None, upright=True)
     assert exported.quality.after == pytest.approx(held_out(trained, capture), abs=0.01)
-    framing = frame_cameras([view.camera for view in capture.train], capture.points)
+    framing = framing_of_cameras([view.camera for view in capture.train], capture.points)
     heights = -nsss.load(tmp_path / "a.ply").means[:, 1]
     np.testing.assert_allclose(
         heights, (trained.means - framing.centre) @ framing.up, atol=0.02 * framing.radius

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from scipy import integrate, special
 
+from nsss import optim
+from nsss.families import family_named
 from nsss.optim.sghmc import DEAD_OPACITY
-from nsss.optim.split import MAX_COPIES, split
+from nsss.optim.split import MAX_COPIES
 
 TABLE = {
     (0.9, 1, 2): (0.683772, 0.836953),
@@ -21,6 +23,10 @@ CASES = [
     (-0.999, 2.5, MAX_COPIES),
     (0.3, 7, 1),
 ]
+
+
+def split(opacities, nus, copies, kernel="student"):
+    return optim.split.split(family_named(kernel), opacities, np.log(nus), copies, np)
 
 
 def split_one(opacity, nu, copies):
@@ -62,5 +68,7 @@ def test_saturated_and_faint_components_keep_their_sign_and_stay_alive(sign):
     assert (factors > 0.3).all() and (factors < 1.2).all()
 
 
-def test_nothing_to_split():
-    assert np.shape(split(np.empty(0), np.empty(0), np.empty(0, int))) == (2, 0)
+@pytest.mark.parametrize("copies", [2, 9])
+def test_gaussians_split_as_the_lightest_tails_do(copies):
+    arguments = np.array([0.9, -0.6]), np.array([1e4, 1e4]), np.full(2, copies)
+    np.testing.assert_allclose(split(*arguments, "gaussian"), split(*arguments), rtol=1e-4)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from nsss.paths.framing import frame_cameras, frame_points, front_camera, look_at
+from nsss.paths.framing import framing_of_cameras, framing_of_points, front_camera, look_at
 from tests.paths import rigs
 from tests.paths.rigs import LENS, NOWHERE, SHIFT, UP, Z, degrees_between, in_world
 
@@ -27,7 +27,7 @@ CAPTURES = {
 @pytest.mark.parametrize("name", CAPTURES)
 def test_up_and_centre_are_found(name, strays):
     cameras, points = CAPTURES[name]
-    framing = frame_cameras(*in_world(rigs.shaken(cameras, 0.01) + strays, points))
+    framing = framing_of_cameras(*in_world(rigs.shaken(cameras, 0.01) + strays, points))
     assert degrees_between(framing.up, UP) < 3
     assert np.linalg.norm(framing.up) == pytest.approx(1)
     assert np.linalg.norm(framing.centre - SHIFT) < (0.7 if "survey" in name else 0.2)
@@ -36,18 +36,18 @@ def test_up_and_centre_are_found(name, strays):
 
 def test_a_few_headings_are_enough_to_tell_a_survey():
     cameras = [look_at(LENS, 4 * Z, 0 * Z, heading) for heading in rigs.on_sphere([0, 60, 120], 0)]
-    assert degrees_between(frame_cameras(*in_world(cameras, rigs.ground())).up, UP) < 0.1
+    assert degrees_between(framing_of_cameras(*in_world(cameras, rigs.ground())).up, UP) < 0.1
 
 
 def test_cameras_that_look_outwards_are_about_the_room():
-    framing = frame_cameras(*in_world(rigs.looking_out(), rigs.ball(radius=5)))
+    framing = framing_of_cameras(*in_world(rigs.looking_out(), rigs.ball(radius=5)))
     assert degrees_between(framing.up, UP) < 0.1
     assert np.linalg.norm(framing.centre - SHIFT) < 0.3
     assert framing.radius == pytest.approx(4.4, abs=0.2)
 
 
 def test_one_camera_is_about_what_it_sees():
-    framing = frame_cameras(rigs.aimed(np.array([[0.0, -4, 0]])), rigs.wall())
+    framing = framing_of_cameras(rigs.aimed(np.array([[0.0, -4, 0]])), rigs.wall())
     np.testing.assert_allclose([*framing.centre, *framing.up, framing.radius], [0, 0, 0, *Z, 4], atol=1e-9)
 
 
@@ -64,7 +64,7 @@ def test_look_at_centres_its_target_and_stays_level(position):
 def test_a_lone_model_stands_on_its_ground(pitch, up):
     turn = Rotation.from_euler("x", pitch, degrees=True).as_matrix()
     points = (np.vstack([rigs.ground(), rigs.ball((0, 0, 1))]) - 3 * Z) @ turn.T
-    framing = frame_points(points)
+    framing = framing_of_points(points)
     np.testing.assert_allclose(framing.up, up, atol=0.01)
     assert np.linalg.norm(framing.centre - turn @ (0, 0, -2)) < 0.2
     assert framing.radius == pytest.approx(1.8, abs=0.3)
@@ -72,20 +72,20 @@ def test_a_lone_model_stands_on_its_ground(pitch, up):
 
 @pytest.mark.parametrize("points", [rigs.ball(), rigs.ground() + 4 * Z], ids=["no surface", "a wall ahead"])
 def test_without_a_ground_up_is_the_ply_conventions(points):
-    assert frame_points(points).up.tolist() == [0, -1, 0]
+    assert framing_of_points(points).up.tolist() == [0, -1, 0]
 
 
 def test_weightless_and_broken_points_do_not_count():
     points = np.vstack([rigs.ball((9, 9, 9), count=50), rigs.ball(), [[np.nan, 0, 0]]])
-    framing = frame_points(points, np.repeat([-0.5, 0, 1], [50, 1000, 1]))
+    framing = framing_of_points(points, np.repeat([-0.5, 0, 1], [50, 1000, 1]))
     assert np.linalg.norm(framing.centre - 9) < 0.5
 
 
 @pytest.mark.parametrize("count", [0, 1, 200])
 def test_points_with_no_extent_still_get_a_radius(count):
-    assert frame_points(np.ones((count, 3))).radius == 1
+    assert framing_of_points(np.ones((count, 3))).radius == 1
 
 
 def test_the_front_of_a_one_sided_capture_is_in_its_middle():
     cameras = rigs.aimed(rigs.on_sphere(np.linspace(-70, 70, 15), [20, *[10] * 14]))
-    assert front_camera(cameras, frame_cameras(cameras, rigs.ball())) is cameras[7]
+    assert front_camera(cameras, framing_of_cameras(cameras, rigs.ball())) is cameras[7]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nsss.paths.framing import frame_cameras, frame_points, poses_of
+from nsss.paths.framing import framing_of_cameras, framing_of_points, poses_of
 from nsss.paths.orbit import orbit_capture, orbit_model
 from tests.paths import rigs
 from tests.paths.rigs import NOWHERE, Z, degrees_between
@@ -9,7 +9,7 @@ from tests.paths.rigs import NOWHERE, Z, degrees_between
 
 def frames_of(cameras, points=NOWHERE):
     cameras, points = rigs.in_world(cameras, points)
-    return orbit_capture(cameras, points, frame_cameras(cameras, points)).frames()
+    return orbit_capture(cameras, points, framing_of_cameras(cameras, points)).frames()
 
 
 def orbit_of(cameras, points=NOWHERE):
@@ -81,7 +81,7 @@ def test_frames_have_the_photos_shape_when_upright(cameras, size):
 
 def test_a_lone_model_is_circled_above_its_ground():
     points = np.vstack([rigs.ground(), rigs.ball((0, 0, 1))])
-    frames = orbit_model(points, frame_points(points)).frames()
+    frames = orbit_model(points, framing_of_points(points)).frames()
     positions, _ = poses_of(frames)
     assert np.ptp(azimuths_of(positions)) > 355 and positions[:, 2].min() > 1.5
     assert all(frame.sees(rigs.ball((0, 0, 1))).all() for frame in frames)
@@ -89,10 +89,10 @@ def test_a_lone_model_is_circled_above_its_ground():
 
 def test_a_cut_out_object_is_shown_whole():
     points = np.vstack([rigs.ball((0, -1, 0), 0.3), rigs.ball((0, 0, 0), 0.7)])
-    assert all(frame.sees(points).all() for frame in orbit_model(points, frame_points(points)).frames())
+    assert all(frame.sees(points).all() for frame in orbit_model(points, framing_of_points(points)).frames())
 
 
 def test_a_lone_wall_is_never_seen_from_behind():
     points = rigs.ground() + 8 * Z
-    positions, rotations = poses_of(orbit_model(points, frame_points(points)).frames())
+    positions, rotations = poses_of(orbit_model(points, framing_of_points(points)).frames())
     assert positions[:, 2].max() < 4 and degrees_between(rotations[:, 2], Z).max() < 20

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nsss.paths.framing import frame_cameras, poses_of
+from nsss.paths.framing import framing_of_cameras, poses_of
 from nsss.paths.tour import tour
 from tests.paths import rigs
 from tests.paths.rigs import Z, degrees_between
@@ -9,7 +9,7 @@ from tests.paths.rigs import Z, degrees_between
 
 def tour_of(cameras, points=None):
     cameras, points = rigs.in_world(cameras, rigs.ball(radius=0.1) if points is None else points)
-    return rigs.back_home(tour(cameras, points, frame_cameras(cameras, points)).frames())
+    return rigs.back_home(tour(cameras, points, framing_of_cameras(cameras, points)).frames())
 
 
 def steps_of(positions):

@@ -7,24 +7,23 @@ from unittest.mock import patch
 
 import numpy as np
 
+import nsss
+from nsss.corrections.learning import Corrections
 from nsss.cuda import runtime
-from nsss.devices import open_backend
+from nsss.normalisation import Normalisation
 from nsss.optim import adam
 from nsss.parameters import on_host
-from nsss.photo import Photo
 from nsss.ranks.launcher import launched_team
-from nsss.ranks.team import ALONE
-from nsss.rendering import draw
-from nsss.stages.table import unpack
-from nsss.train.corrections import Corrections, shared
-from nsss.train.normalising import NormalisedFrame
+from nsss.ranks.shards import pieces
+from nsss.ranks.trainer import TeamTrainer
+from nsss.stages.table import pack, unpack
+from nsss.team import ALONE
 from nsss.train.presets import PAPER
-from nsss.train.schedule import own_views, views_after
-from nsss.train.shards import pieces
-from nsss.train.state import first_state
-from nsss.train.trainer import Trainer
+from nsss.train.schedule import views_after
+from nsss.train.state import State
 from tests.cuda.fixtures import emulation
 from tests.scenes import random_model, subset, tilted_camera
+from tests.stages.driving import draw, loss_and_backward
 
 CAMERA = tilted_camera(70, 41)
 # They differ in size and in what they see. The last sees nothing.
@@ -35,9 +34,9 @@ CAMERAS = [
     replace(CAMERA, translation=CAMERA.translation + np.array([0.2, 0.5, -0.5])),
     replace(CAMERA, translation=CAMERA.translation - np.array([0, 0, 100])),
 ]
-PHOTOS = [
-    Photo.of(np.random.default_rng(index).integers(0, 256, (camera.height, camera.width, 3), np.uint8))
-    for index, camera in enumerate(CAMERAS)
+VIEWS = [
+    nsss.View.of(str(i), camera, np.random.default_rng(i).random((camera.height, camera.width, 3)))
+    for i, camera in enumerate(CAMERAS)
 ]
 MODEL = random_model(CAMERA, 151, sizes=(1.5, 16), opacities=(-0.4, 0.98))
 CONFIG = replace(PAPER, steps=100, components=151, opacity_penalty=0.0, scale_penalty=0.0, exposure=True)
@@ -45,12 +44,10 @@ CONFIG = replace(CONFIG, recycle_start=0.1)
 
 
 def trainer_of(team, device, config, model=MODEL):
-    backend, shard = open_backend(device), subset(model, slice(team.rank, None, team.size))
-    frame = NormalisedFrame((0.0, 0.0, 0.0), 1.0, 0.2)
-    state = first_state(backend, shard, frame, -(-config.components // team.size))
-    state.corrections = shared(Corrections.none_yet(CAMERAS, model.means), backend, team)
-    photos = [PHOTOS[index] for index in own_views(len(CAMERAS), team.rank, team.size)]
-    return Trainer(backend, config, state, CAMERAS, photos, team)
+    config, corrections = replace(config, device=device), Corrections.none_yet(CAMERAS, model.means)
+    state = State(config, len(model), Normalisation((0.0, 0.0, 0.0), 1.0, 0.2), corrections, team)
+    pack(subset(model, slice(team.rank, None, team.size)), state.tables.parameters, state.xp)
+    return TeamTrainer(nsss.Capture.of(VIEWS), config, init=state)
 
 
 def assert_close(found, expected, name):
@@ -67,28 +64,27 @@ def gradients(team, device):
         trainer.state.step = step
         alone, indices = trainer_of(ALONE, device, config), views_after(config, step, len(CAMERAS), team.size)
         image = trainer.render(CAMERAS[1])
-        backend, total, d_views = alone.backend, 0, np.zeros((len(CAMERAS), 9))
+        backend, total, d_views, losses = alone.backend, 0, np.zeros((len(CAMERAS), 9)), []
         for index in indices:
-            draw(backend, alone.state.tables.parameters, len(MODEL), CAMERAS[index], alone.settings)
-            backend.loss(PHOTOS[index], config.ssim_weight)
-            backend.blend_backward()
-            total, d_views[index] = (
-                total + on_host(backend.project_backward()),
-                on_host(backend.view_gradients())[0],
+            raster = draw(
+                backend, alone.state.tables.parameters, len(MODEL), CAMERAS[index], alone.views.settings
             )
+            loss, sums = loss_and_backward(backend, raster, VIEWS[index].photo(), config.background)
+            d_table, d_view = map(on_host, backend.project_backward(sums))
+            total, d_views[index], losses = total + d_table, d_view[0], [*losses, loss]
 
-        trainer.step()
+        progress = trainer.step()
         assert trainer.state.step - step == len(indices) == min(steps, team.size)
         (piece,) = pieces(len(MODEL), team)
-        first = team.share(trainer.read_piece("first", piece))
+        first = team.broadcast(trainer.read_piece("first", piece))
         assert_close(
-            team.share(None if team.rank else on_host(image)), on_host(alone.render(CAMERAS[1])), "image"
+            team.broadcast(None if team.rank else on_host(image)), on_host(alone.render(CAMERAS[1])), "image"
         )
         found = unpack(first / adam.factors(len(indices), len(indices)).added.first, len(MODEL), 3)
         for name, expected in unpack(total, len(MODEL), 3).arrays().items():
             assert_close(getattr(found, name), expected, name)
         assert_close(trainer.pending_gradients(), d_views, "views")
-        assert_close(trainer.take_loss(), backend.take_loss(), "loss")
+        assert_close(progress.loss, np.mean(losses), "loss")
         seen.update(indices)
     assert len(seen) == len(CAMERAS)
 
@@ -102,9 +98,9 @@ def growth(team, device):
     totals = []
     while trainer.state.step < config.steps:
         trainer.step()
-        counts = team.gather(trainer.state.count)
-        assert counts == [len(range(rank, trainer.components, team.size)) for rank in range(team.size)]
-        totals.append(trainer.components)
+        counts = team.allgather(trainer.state.count)
+        assert counts == [len(range(rank, trainer.state.total, team.size)) for rank in range(team.size)]
+        totals.append(trainer.state.total)
     assert totals == sorted(totals) and totals[0] == 40 and totals[-1] == config.components
     assert sorted(set(totals))[1] < 50
 

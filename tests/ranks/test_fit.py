@@ -12,7 +12,6 @@ import psutil
 import pytest
 
 import nsss
-from nsss.cpu.backend import CpuBackend
 from nsss.runs.checkpoint import load_state, read_checkpoint
 from tests.cli import commands
 from tests.cli.commands import PROGRAM
@@ -29,9 +28,10 @@ from nsss.cli.main import main
 from nsss.train.trainer import Trainer
 
 def step(trainer, step=Trainer.step):
-    step(trainer)
-    if trainer.team.rank == 0 and trainer.state.step >= 110:
+    progress = step(trainer)
+    if trainer.state.team.rank == 0 and trainer.state.step >= 110:
         signal.raise_signal(signal.SIGTERM)
+    return progress
 
 Trainer.step = step
 main()
@@ -119,7 +119,7 @@ def test_killing_a_rank_ends_the_job_and_leaves_a_whole_checkpoint(rank, toy, tm
     alive = psutil.wait_procs(processes.values(), PATIENCE, None)[1]
     assert not alive
     checkpoint = read_checkpoint(tmp_path / "checkpoint.npz")
-    assert load_state(checkpoint, 14, CpuBackend()).step > 0
+    assert load_state(checkpoint, checkpoint.config, 14).step > 0
 
 
 def test_a_signal_to_every_rank_saves_the_model_so_far(toy, tmp_path):
@@ -145,8 +145,8 @@ def test_a_follower_s_error_ends_the_job_with_its_message(toy, whole, tmp_path):
 @pytest.mark.parametrize(
     ("method", "condition", "error", "words"),
     [
-        ("Trainer._descend", "owner.team.rank and owner.state.step", "MemoryError", "Memory ran out"),
-        ("Trainer._descend", "owner.state.step", "MemoryError", "Memory ran out"),
+        ("Trainer.step", "owner.state.team.rank and owner.state.step", "MemoryError", "Memory ran out"),
+        ("Trainer.step", "owner.state.step", "MemoryError", "Memory ran out"),
         ("MpiTeam._pass_on", "arguments and arguments[0]", "KeyboardInterrupt", "It was interrupted"),
     ],
     ids=["one rank's memory", "every rank's memory", "Ctrl-C as the first order goes out"],

@@ -8,7 +8,7 @@ import pytest
 
 from nsss import NsssError
 from nsss.ranks.launcher import launched_team
-from nsss.ranks.team import ALONE
+from nsss.team import ALONE
 from tests.ranks.launch import finish, start, succeed
 
 SRUN = {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"}
@@ -19,7 +19,7 @@ COUNTING = """
 from nsss.ranks.launcher import launched_team
 
 with launched_team() as team:
-    ranks = team.collect(team.rank)
+    ranks = team.gather(team.rank)
     list(team.orders()) if team.rank else print(ranks)
 """
 

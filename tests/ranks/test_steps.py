@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from nsss.optim import adam
-from nsss.train import shards
+from nsss.ranks import shards
 from nsss.train.presets import PAPER
 from nsss.train.schedule import corrects_after, own_views, settings_at, views_after
 from tests.ranks.launch import finish, start, succeed
@@ -85,13 +85,13 @@ def test_a_table_is_dealt_like_cards_and_collected_whole(ranks, total, monkeypat
     whole = (numbers * (numbers <= total)).reshape(blocks, 1, 16) * np.float32([[1], [-1]])
     tables = np.zeros((ranks, -(-total // (16 * ranks)), 2, 16), np.float32)
     for rank, table in enumerate(tables):
-        team = SimpleNamespace(size=ranks, deal=lambda parts, rank=rank: parts[rank])
-        shards.deal_table(table, total, lambda piece: whole[piece], SimpleNamespace(xp=np), team)
+        team = SimpleNamespace(size=ranks, scatter=lambda parts, rank=rank: parts[rank])
+        shards.scatter_table(table, total, lambda piece: whole[piece], np, team)
         held = table[:, 0].ravel()
         assert held[held > 0].tolist() == list(range(rank + 1, total + 1, ranks))
 
     for piece in shards.pieces(total, team):
         parts = []
-        team = SimpleNamespace(size=ranks, collect=lambda part, parts=parts: parts.append(part) or parts)
+        team = SimpleNamespace(size=ranks, gather=lambda part, parts=parts: parts.append(part) or parts)
         parts += [table[shards._own_blocks(piece, team)] for table in tables[:-1]]
-        np.testing.assert_array_equal(shards.collect_piece(tables[-1], piece, team), whole[piece])
+        np.testing.assert_array_equal(shards.gather_piece(tables[-1], piece, team), whole[piece])

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import nsss
-from nsss.cpu.backend import CpuBackend
 from nsss.runs.checkpoint import HEADER, load_state, read_checkpoint
 from nsss.train.presets import PAPER
 from tests.train.runs import is_finite, stop, write_floor
@@ -23,7 +22,7 @@ VERSION_3 = Path(__file__).with_name("version_3.npz")  # as version 1, from a mo
 
 
 def opened(path):
-    return load_state(read_checkpoint(path), 2, CpuBackend())
+    return load_state(checkpoint := read_checkpoint(path), checkpoint.config, 2)
 
 
 @pytest.fixture(scope="module")
@@ -141,7 +140,7 @@ def test_tables_are_never_paired_with_another_checkpoints_header(rewritten):
     checkpoint = read_checkpoint(rewritten())
     rewritten(lambda header: header.update(step=6))
     with pytest.raises(nsss.NsssError, match="was replaced"):
-        load_state(checkpoint, 2, CpuBackend())
+        load_state(checkpoint, checkpoint.config, 2)
 
 
 def test_damage_is_refused_or_harmless(original, tmp_path):
@@ -157,6 +156,10 @@ def test_damage_is_refused_or_harmless(original, tmp_path):
             assert str(path) in str(error)
             refused += 1
         else:
-            assert (state.step, state.count, state.frame) == (expected.step, expected.count, expected.frame)
+            assert (state.step, state.count, state.normalisation) == (
+                expected.step,
+                expected.count,
+                expected.normalisation,
+            )
             assert all(map(np.array_equal, state.tables, expected.tables))
     assert refused > 150

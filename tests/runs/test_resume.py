@@ -17,6 +17,7 @@ import nsss
 from nsss.cpu.backend import CpuBackend
 from nsss.runs.checkpoint import read_checkpoint
 from nsss.runs.log import append_row, start_log
+from nsss.train.state import State
 from nsss.train.trainer import Trainer
 from tests.capture import scenes
 from tests.train.runs import RUN_FILES, TINY, as_bytes, contents, fit, no_space, psnr, stop, write_floor
@@ -140,13 +141,18 @@ def test_half_a_row_never_stays_in_the_log(tmp_path, monkeypatch):
 
 
 def test_tables_caught_in_the_middle_of_reordering_are_not_saved(floor, whole, tmp_path, monkeypatch):
-    def exhausted(state, xp):
-        state.whole = False
-        state.tables.parameters[:, :3] = 0
-        raise MemoryError
+    """Memory runs out in the real reordering, once it has moved the first table and before the second."""
+
+    class Unmovable(np.ndarray):
+        def ravel(self):
+            raise MemoryError
+
+    def keep(state, indices, keep=State.keep):
+        state.tables = state.tables._replace(first=state.tables.first.view(Unmovable))
+        keep(state, indices)
 
     with monkeypatch.context() as patch, pytest.raises(nsss.NsssError, match="as it was last saved"):
-        patch.setattr("nsss.train.trainer.reorder", exhausted)
+        patch.setattr(State, "keep", keep)
         fit(floor, output=tmp_path, checkpoint_seconds=0)
     assert resumed(floor, tmp_path) == whole
 
@@ -163,7 +169,7 @@ def test_running_out_of_memory_ends_with_a_checkpoint_and_advice(floor, whole, t
 
     def on_step(progress):
         if progress.step == 33:
-            patch.setattr(CpuBackend, "bin", exhausted)
+            patch.setattr(CpuBackend, "rasterise", exhausted)
             patch.setattr(Trainer, "model", exhausted)
 
     with (
@@ -189,9 +195,10 @@ def test_a_nan_stops_the_run_and_spares_the_last_checkpoint(floor, whole, tmp_pa
     step = Trainer.step
 
     def poisoned(trainer):
-        step(trainer)
+        progress = step(trainer)
         if trainer.state.step == 30:
             trainer.state.tables.second[0, 0, 0] = np.nan
+        return progress
 
     with monkeypatch.context() as patch, pytest.raises(nsss.NsssError, match="diverged"):
         patch.setattr(Trainer, "step", poisoned)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from nsss.sample.diorama import unit
+from nsss.arrays import unit
 from nsss.sample.lattice import Lattice
 from nsss.sample.shapes import ball, box, drum
 from nsss.sample.toys import RAIL_TOP, RED, wheels

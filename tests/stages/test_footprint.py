@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from nsss.autodiff.component import Body
+from nsss.autodiff.component import Geometry
 from nsss.autodiff.projection import project
+from nsss.families import family_named
 from nsss.primitives import Vec3, unflatten
 from nsss.stages.footprint import SLACK, band_span, footprint
 from nsss.stages.projection import viewpoint
@@ -14,6 +15,7 @@ from tests.scenes import converted, random_model, tilted_camera
 
 CAMERA = tilted_camera(47, 40)
 BANDS = [(0, 39), (0, 3), (8, 15), (21, 21), (36, 39)]
+STUDENT = family_named("student")
 HAIR = 3 * SLACK
 
 
@@ -29,13 +31,13 @@ def found(model):
     view = viewpoint(CAMERA, model.settings)
 
     def extent(*numbers):
-        body = unflatten(Body, numbers)
-        splat = project(body, (Vec3(0.0, 0.0, 0.0),) * 16, view)
-        (cut, _, box), visible = footprint(body, splat, view)
+        geometry = unflatten(Geometry, numbers)
+        splat = project(STUDENT, geometry, (Vec3(0.0, 0.0, 0.0),) * 16, view)
+        (cut, box), visible = footprint(STUDENT, splat, view)
         return visible, box, tuple(band_span(splat, cut, *band) for band in BANDS)
 
-    bodies = model.means, model.log_scales, model.quaternions, model.raw_opacities, model.log_nus
-    results = in_kernel(extent, *np.column_stack(bodies).T)
+    geometries = model.means, model.log_scales, model.quaternions, model.raw_opacities, model.log_nus
+    results = in_kernel(extent, *np.column_stack(geometries).T)
     return results[0] > 0, results[1:5], results[5:].reshape(len(BANDS), 2, -1)
 
 

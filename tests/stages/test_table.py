@@ -5,7 +5,7 @@ from nsss.devices import open_backend
 from nsss.parameters import on_host
 from nsss.stages.table import LOG_NU, rows, unpack
 from tests.scenes import random_model, tilted_camera
-from tests.stages.frames import tables_of
+from tests.stages.driving import tables_of
 
 
 @pytest.mark.parametrize(("count", "sh_degree"), [(0, 3), (1, 0), (16, 1), (17, 2), (47, 3)])

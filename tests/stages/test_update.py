@@ -7,17 +7,15 @@ import pytest
 from scipy.special import expit, logit
 
 from nsss.autodiff.loss import Penalties
-from nsss.devices import open_backend
 from nsss.optim import adam
 from nsss.optim.philox import standard_normal
 from nsss.optim.sghmc import dynamics
 from nsss.parameters import MAX_LOG_NU, on_host
-from nsss.rendering import draw
 from nsss.stages.table import rows
 from nsss.stages.update import BandRates, Rates, StepSettings
 from tests import oracle
 from tests.scenes import converted, random_model, tilted_camera
-from tests.stages.frames import read, tables_of
+from tests.stages.driving import backend_on, backward, draw, read, tables_of
 
 CAMERA = tilted_camera(37, 21)
 COUNT, SEED = 43, 2**31 - 5
@@ -43,7 +41,7 @@ def faint_and_solid(**options):
 
 class Run:
     def __init__(self, model, device):
-        self.backend, self.settings, self.step = open_backend(device), model.settings, 0
+        self.backend, self.settings, self.step = backend_on(device), model.settings, 0
         self.tables = tables_of(model, self.backend, spare_blocks=1)
 
     def state(self):
@@ -56,16 +54,17 @@ class Run:
         self.step += 1
         if d_image is None:
             d_image = np.random.default_rng(self.step).normal(size=(CAMERA.height, CAMERA.width, 3))
-        draw(self.backend, self.tables.parameters, COUNT, CAMERA, self.settings)
-        self.backend.set_image_gradient(d_image.astype(np.float32))
-        self.backend.blend_backward()
-        gradients = converted(read(self.backend.project_backward(), COUNT), np.float64)
-        self.backend.blend_backward()
+        raster = draw(self.backend, self.tables.parameters, COUNT, CAMERA, self.settings)
+        d_table, _ = self.backend.project_backward(backward(self.backend, raster, CAMERA, d_image))
+        gradients, seen = (
+            converted(read(d_table, COUNT), np.float64),
+            backward(self.backend, raster, CAMERA, d_image),
+        )
         motion = dynamics(phase.rate, phase.friction, burn_in=phase.burn_in)
         settings = StepSettings(
             rates, adam.factors(self.step), motion, PENALTIES, float(scoop), float(linear_nu)
         )
-        self.backend.update(self.tables, settings._replace(**switches), self.step, SEED)
+        self.backend.update(seen, self.tables, settings._replace(**switches), self.step, SEED)
         return gradients
 
 

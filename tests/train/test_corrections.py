@@ -11,10 +11,10 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import nsss
+from nsss.corrections.learning import GAINS, POSE, Corrections
+from nsss.corrections.pose_metric import pixel_bases, without_shared_motion
 from nsss.runs.corrections_file import read_corrections, refined
 from nsss.sample import write_sample
-from nsss.train.corrections import GAINS, POSE, Corrections
-from nsss.train.pose_metric import pixel_bases, without_shared_motion
 from nsss.train.presets import PAPER
 from tests.cli.commands import refusal, succeed
 from tests.train.runs import as_bytes, fit, psnr, stop
@@ -198,11 +198,11 @@ def test_photos_that_see_nothing_or_give_a_nan_do_no_harm(toy, photos):
     assert np.isfinite(corrections.as_rows()).all() and (corrections.gains() > 0.01).all()
 
 
-def test_a_photo_without_a_gradient_keeps_its_gains_and_its_first_stride(toy):
+def test_a_photo_without_a_gradient_keeps_its_gains_and_its_first_step_size(toy):
     cameras = [view.camera for view in toy.train[:4]]
     corrections, gradients = Corrections.none_yet(cameras, toy.points), np.arange(4.0)[:, None].repeat(9, 1)
     corrections.learn(gradients, cameras, replace(PAPER, **BOTH))
-    assert not corrections.values[0, GAINS].any() and not corrections.strides[0].any()
+    assert not corrections.values[0, GAINS].any() and not corrections.step_sizes[0].any()
     assert (corrections.values[1, GAINS] > 0).all() and (corrections.values[3, GAINS] < 0).all()
 
 

@@ -1,7 +1,6 @@
 """Settings, presets and ablations do what they say."""
 
 from dataclasses import asdict, fields, replace
-from typing import Literal, get_args, get_origin
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nsss
+from nsss.config import choices
 from nsss.parameters import MAX_NU
 from nsss.train import schedule
 from nsss.train.presets import complete
@@ -18,8 +18,8 @@ SIZES = {"device", "steps", "components", "max_size", "holdout", "background"}
 
 
 def extremes(entry):
-    if get_origin(entry.type) is Literal:
-        return get_args(entry.type)
+    if choices(entry):
+        return [word for word in choices(entry) if word != "bounded"]  # an example adds that one
     return (False, True) if entry.type is bool else entry.metadata["range"]
 
 
@@ -73,7 +73,7 @@ def test_the_paper_preset_has_the_papers_schedule_at_any_length(floor, steps):
     def at(step):
         return schedule.settings_at(config, step // shrink, 1000)
 
-    assert schedule.recycling_rounds(config) == range(500 // shrink, 25_000 // shrink + 1, 100 // shrink)
+    assert schedule.relocation_rounds(config) == range(500 // shrink, 25_000 // shrink + 1, 100 // shrink)
     assert (at(6_990).dynamics.burn_in, at(7_010).dynamics.burn_in) == (1, 0)
     assert [at(step).dynamics.step ** 2 for step in (10, 30_000)] == pytest.approx([1.23e-3, 1.23e-5], 0.01)
     assert at(20_000).dynamics.retention == pytest.approx(1 - 120 * at(20_000).dynamics.step)

@@ -4,7 +4,7 @@ import numpy as np
 
 from nsss.camera import Camera
 from nsss.photo import Photo
-from nsss.train.stereo import Stereo
+from nsss.start.stereo import Stereo
 
 CAMERAS = [Camera(120, 90, 100.0, 100.0, 60.0, 45.0, translation=np.array([x, 0, 0])) for x in (-0.1, 0, 0.1)]
 BLANK = Photo.of(np.full((90, 120, 3), (90, 140, 250), np.uint8))

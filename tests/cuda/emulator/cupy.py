@@ -2,7 +2,6 @@
 
 import ctypes
 import weakref
-import zlib
 from collections import Counter
 from functools import partial
 from types import SimpleNamespace
@@ -120,10 +119,10 @@ class Module:
         self._cubin = cubin
 
     def get_function(self, name):
-        suffix, stored = f".sm_{ARCHITECTURE}.cubin", zlib.compress(self._cubin)
+        suffix = f".sm_{ARCHITECTURE}.cubin"
         cubins = cache.cache_folder("cuda").glob(f"{name}-*{suffix}")
-        path = next(path for path in cubins if path.read_bytes() == stored)
-        ptx = zlib.decompress(path.with_name(path.name.replace(suffix, ".ptx")).read_bytes())
+        path = next(path for path in cubins if cache.read_intact(path) == self._cubin)
+        ptx = cache.read_intact(path.with_name(path.name.replace(suffix, ".ptx")))
         program = program_of(ptx.decode())
         assert name == program.entry.name
         return SimpleNamespace(ptr=program)

@@ -1,0 +1,1 @@
+"""What training learns about each photo: its pose, its exposure and its white balance."""

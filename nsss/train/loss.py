@@ -1,0 +1,76 @@
+"""A step's loss: L1 and SSIM against the photo, or a function of the user's."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from nsss.capture import View
+from nsss.devices import open_backend
+from nsss.errors import NsssError
+from nsss.parameters import Array, on_host
+from nsss.rendering import planes_gradient
+from nsss.stages.backend import LOSS_SUMS, Backend
+from nsss.train.presets import PAPER
+from nsss.train.state import State
+from nsss.train.views import Batch, TrainingView
+
+LossFunction: TypeAlias = Callable[[dict[str, Array], TrainingView], tuple[float, Mapping[str, Array]]]
+
+LOSS_INTERVAL = 20  # steps between two readings of the loss, each of which waits for a GPU
+
+
+def photo_loss(image: Array, view: View | TrainingView) -> tuple[float, Array]:
+    """The built-in loss of a (height, width, 3) image against a view's photo, and its gradient by the image.
+
+    A trainer's view brings the step's background and the run's `ssim_weight`. Any other gets the defaults.
+    """
+    photo, backend = view.photo(), open_backend("cpu" if isinstance(image, np.ndarray) else "cuda")
+    height, width, _ = photo.texels.shape
+    if image.shape != (height, width, 3):
+        raise ValueError(
+            f"the image has the shape {image.shape}, but the camera of {view.name} is {width}×{height}"
+        )
+    planes = backend.zeros((3, height + -height % backend.padding, width + -width % backend.padding))
+    planes[:, :height, :width], sums = image.transpose(2, 0, 1), backend.zeros((LOSS_SUMS,))
+    chosen = view if isinstance(view, TrainingView) else PAPER
+    d_planes = backend.loss(planes, photo, chosen.background, chosen.ssim_weight, sums)
+    return float(sums.sum()), backend.xp.stack(list(d_planes[:, :height, :width]), axis=-1)
+
+
+class Loss:
+    """Gives each step's gradient, and keeps the `recent` mean of the values."""
+
+    def __init__(self, backend: Backend, state: State, function: LossFunction | None) -> None:
+        self._backend, self._state, self._function = backend, state, function
+        self._sums, self._photos = backend.zeros((LOSS_SUMS,)), 0
+        self.recent = math.nan
+
+    def gradient(self, planes: Array, batch: Batch) -> Array:
+        view, depth_unit = batch.own, 1 / self._state.normalisation.scale
+        self._photos += len(batch.indices)
+        if self._function is None:
+            return self._backend.loss(planes, view.photo(), view.background, view.ssim_weight, self._sums)
+        result = self._function(self._backend.variant.channels.maps(planes, view.camera, depth_unit), view)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
+            raise TypeError('a loss must return its value and gradients: value, {"rgb": d_rgb}')
+        self._sums[0] += float(result[0])
+        return planes_gradient(self._backend, planes, view.camera, result[1], depth_unit)
+
+    def read_if_due(self, steps: int) -> bool:
+        """Renew `recent` after the first step, each twentieth and the last. Stop a diverged run."""
+        step = self._state.step
+        if not (math.isnan(self.recent) or step == steps or step % LOSS_INTERVAL < self._photos):
+            return False
+        self.recent = (
+            sum(self._state.team.allgather(float(on_host(self._sums).sum(dtype=float)))) / self._photos
+        )
+        self._sums.fill(0)
+        self._photos = 0
+        if not math.isfinite(self.recent):
+            own = ", or check your loss" if self._function else ""
+            raise NsssError(
+                f"Training diverged: the loss is {self.recent} at step {step:,}. Lower the rates{own}."
+            )
+        return True
