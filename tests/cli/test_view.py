@@ -59,13 +59,12 @@ def test_a_gaussian_file_opens_without_a_capture(tmp_path, name, format):
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
 def test_in_a_browser(run):
     capture, model, size = nsss.read_capture(run.parent / "floor"), nsss.load(run), (800, 480)
-    world, left = (
-        BrowserWorld.of_capture(capture),
-        np.s_[160:470, 90:390],
-    )  # clear of the panel and of notices
+    world, left = BrowserWorld.of_capture(capture), np.s_[10:470, 90:390]  # clear of the panel
 
     def error(expected):
-        screen = np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("RGB"))
+        # viser's notice about software WebGL covers more or less of the picture, by the installed fonts.
+        shot = page.screenshot(style="[role=alert] { visibility: hidden !important }")
+        screen = np.asarray(Image.open(io.BytesIO(shot)).convert("RGB"))
         return np.abs(screen[left].astype(int) - expected[left]).mean()
 
     def shows(expected):
