@@ -6,9 +6,14 @@ from contextlib import closing
 from dataclasses import asdict
 from itertools import filterfalse
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+from .views import spz_axes_option
+
+if TYPE_CHECKING:
+    from nsss.files.spz import SpzAxes
 
 Report = dict[str, Any]
 Rows = dict[str, str]
@@ -20,13 +25,14 @@ LENSES_SHOWN = SIZES_SHOWN = 6
 @click.command("inspect")
 @click.argument("path", metavar="DATA|MODEL", type=click.Path(path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every name in full.")
-def command(path: Path, as_json: bool) -> None:
+@spz_axes_option
+def command(path: Path, as_json: bool, spz_axes: "SpzAxes | None") -> None:
     """Show what is in a capture or a model, what was skipped, and why.
 
     DATA is a capture's folder, a folder of photos or a video. MODEL is a run folder or a model file.
     """
-    if model := model_at(path):
-        (report, warnings), tabulate = model_report(model), model_rows
+    if is_model(path):
+        (report, warnings), tabulate = model_report(path, spz_axes), model_rows
     else:
         from nsss.poses.source import is_bare
 
@@ -38,19 +44,25 @@ def command(path: Path, as_json: bool) -> None:
         show(tabulate(report), warnings)
 
 
-def model_at(path: Path) -> Path | None:
+def is_model(path: Path) -> bool:
     """A run that has not finished counts too, so that the message is about its missing model."""
-    from nsss.capture.mistaken import last_model_in
-    from nsss.files.model_file import MODEL_NAME, names_a_model
+    from nsss.capture.disk import Disk
+    from nsss.capture.mistaken import trainer_of
+    from nsss.files.finding import MODEL_NAME, names_a_model, other_trainers_model
+    from nsss.poses.source import is_bare
 
     if not path.is_dir():
-        return path if names_a_model(path) else None
+        return names_a_model(path)
     if any(
         (path / name).exists() for name in ("images", "sparse", "transforms.json", "transforms_train.json")
     ):
-        return None
-    is_run = any((path / name).is_file() for name in (MODEL_NAME, "config.toml"))
-    return path if is_run else last_model_in(path)
+        return False
+    if any((path / name).is_file() for name in (MODEL_NAME, "config.toml")):
+        return True
+    # Scanning apps leave a point_cloud.ply beside their photos, and some trainers leave renders.
+    return bool(other_trainers_model(path)) and (
+        bool(trainer_of(path)) or not (any(Disk().photos_under(path)) or is_bare(path))
+    )
 
 
 def show(rows: Rows, warnings: list[str]) -> None:
@@ -153,16 +165,12 @@ def photo_sizes(photos: list[Path], warnings: list[str]) -> list[dict[str, int]]
 
 
 def video_facts(path: Path) -> dict[str, int]:
-    from nsss.capture.wording import refusal, refuse_pointer
     from nsss.poses.footage import Video
 
-    refuse_pointer(path)
     video = Video(path)
     with closing(video.frames()) as frames:
         if (first := next(frames, None)) is None:
-            raise refusal(
-                path, f"cannot be read as a video ({video.damage or 'it has no frames'}). Copy it again."
-            )
+            raise video.unreadable()
         height, width, _ = video.upright(first).shape
     return {"width": width, "height": height, "frames": video.length}
 
@@ -181,7 +189,7 @@ def bare_rows(report: Report) -> Rows:
     return rows
 
 
-def model_report(path: Path) -> tuple[Report, list[str]]:
+def model_report(path: Path, spz_axes: "SpzAxes | None") -> tuple[Report, list[str]]:
     import numpy as np
 
     from nsss.files.model_file import read_model_file
@@ -190,12 +198,13 @@ def model_report(path: Path) -> tuple[Report, list[str]]:
     def quantiles(values: np.ndarray) -> dict[str, float]:
         return dict(zip(QUANTILES, np.quantile(values, list(QUANTILES.values())).tolist(), strict=True))
 
-    file = read_model_file(path)
+    file = read_model_file(path, spz_axes)
     model = file.parameters
     report = {
         "kind": "model",
         "path": str(file.path),
         "layout": file.layout,
+        "axes_assumed": file.has_assumed_axes,
         "components": len(model),
         "sh_degree": model.sh_degree,
         "origin": file.origin.tolist(),
@@ -222,6 +231,8 @@ def model_rows(report: Report) -> Rows:
         "Components": f"{report['components']:,}",
         "SH degree": str(report["sh_degree"]),
     }
+    if report["axes_assumed"]:
+        rows["Axes"] = "assumed to be rub. If the model is upside down, give --spz-axes rdf"
     if report["components"]:
         rows["Scoops"], rows["Dead"] = f"{report['scoop_share']:.1%}", f"{report['dead_share']:.1%}"
         for label, quantiles in (("Opacity", report["opacity"]), ("ν", report["nu"])):

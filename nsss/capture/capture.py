@@ -34,19 +34,8 @@ class Capture:
     def of(cls, views: Sequence[View]) -> "Capture":
         """Views of one's own, with no points and no folder. All are for training, until it is `split`."""
         nowhere, points = Path(os.devnull), np.empty((0, 3))
-        empty = cls(
-            nowhere,
-            nowhere,
-            "views",
-            nowhere,
-            nowhere,
-            len(views),
-            0,
-            [],
-            points,
-            points.astype(np.uint8),
-            [],
-        )
+        colours, count = points.astype(np.uint8), len(views)
+        empty = cls(nowhere, nowhere, "views", nowhere, nowhere, count, 0, [], points, colours, [])
         return empty.with_views(views)
 
     @property

@@ -7,20 +7,22 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from nsss.capture.disk import Disk, folded, is_photo, without_photo_suffix
+from nsss.capture.disk import Disk, by_size, folded, is_photo, without_photo_suffix
 from nsss.capture.wording import refusal
 
-MASK = "dynamic_mask|mask|alpha"
-MAP = "depth|disp|disparity|normal|conf|confidence|seg|segmentation"
+MASK = "dynamic_mask|mask"
+MAP = "alpha|depth|disp|disparity|normal|conf|confidence|seg|segmentation"
 LAYER = "[._@#!]"  # RealityScan starts a layer's folder with one of these
-MASK_FOLDER = re.compile(rf"{LAYER}?(?:(?:dynamic|image)_)?masks?(?:_([0-9]+))?")
+MASK_FOLDER = re.compile(rf"{LAYER}?(?:image_)?masks?(?:_([0-9]+))?")
 MAP_FOLDER = re.compile(rf"{LAYER}texture[0-9]*|(?:.*[._@#! -])?(?:{MAP}|mask)s?(?:[_ -]?(?:maps?|[0-9]+))?")
+# JPEGs in these are photos: a rig's normal/ beside its wide/, or the frames of a video's segments.
+AMBIGUOUS_FOLDER = re.compile(r"(?:.*[._ -])?(?:normal|alpha|seg|conf)[_ -]?[0-9]*")
 # a.jpg.mask, a_mask, dynamic_mask_a, depth_00001, and Blender's r_0_depth_0001, all without their suffix.
 MARKED_STEMS = [
     re.compile(rf"(?P<photo>.+?)[._ -](?P<mark>{MASK}|{MAP}|texture)s?(?:_?[0-9]+)?"),
     re.compile(rf"(?P<mark>{MASK}|{MAP})s?(?:[._ -]|(?=[0-9]))(?P<photo>.+)"),
 ]
-MASK_STEM = re.compile(rf"(.+?)[._ -](?:{MASK})|(?:dynamic_mask|mask)[._ -](.+)")
+MASK_STEM = re.compile(rf"(.+?)[._ -](?:{MASK})|(?:{MASK})[._ -](.+)")
 
 
 def white_is_ignored(mask: Path) -> bool:
@@ -41,9 +43,8 @@ def companions_among(files: Iterable[Path], folder: Path) -> set[Path]:
         stem = without_photo_suffix(folded(file.name))
         folders = file.parent.relative_to(folder).parts if file.is_relative_to(folder) else ()
         is_lossy = file.suffix.lower() in (".jpg", ".jpeg", ".heic")
-        # A rig may have a normal/ beside its wide/.
         in_map_folder = any(
-            MAP_FOLDER.fullmatch(name) and not (is_lossy and name == "normal")
+            MAP_FOLDER.fullmatch(name) and not (is_lossy and AMBIGUOUS_FOLDER.fullmatch(name))
             for name in map(folded, folders)
         )
         is_colmaps_mask = file.suffix.lower() == ".png" and (file.parent, stem) in names
@@ -92,6 +93,11 @@ class Masks:
                 return folder / fits[0]
         return None
 
+    def alpha_of(self, photo: Path) -> Path | None:
+        """instant-ngp keeps a photo's alpha beside it, as a.png.alpha.png or a.alpha.png."""
+        fits = (self.disk.photos(photo.parent, f"{name}.alpha") for name in (photo.name, photo.stem))
+        return next((file for files in fits for file in files if file not in self.photos), None)
+
     def unused(self, used: set[Path | None]) -> list[Path]:
         """Of the full-size masks, those that belong to no photo."""
         parents = {photo.parent for photo in self.photos}
@@ -117,9 +123,7 @@ class Masks:
     def _folders_in(self, parent: Path) -> list[Path]:
         """Those with the largest pictures come first."""
         inner = filter(None, [*self.disk.readable_folders(parent), self.disk.folder(parent, ".mask")])
-        matches = {folder: MASK_FOLDER.fullmatch(folded(folder.name)) for folder in inner}
-        factors = {folder: int(match[1] or 0) for folder, match in matches.items() if match}
-        return sorted(factors, key=factors.__getitem__)
+        return by_size(inner, MASK_FOLDER)
 
     def _masks_by_photo(self, folder: Path, holds_photos: bool) -> dict[str, list[str]]:
         """A folder's masks, each under the name or the stem of its photo."""

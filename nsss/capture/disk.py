@@ -5,7 +5,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +14,18 @@ from nsss.files.pointers import pointer_problem
 PHOTO_SUFFIXES = {".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 # Poses are often computed from these, and the photos converted afterwards.
 UNREADABLE_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".exr", ".heic", ".heif", ".nef"}
+IMAGE_FOLDER = re.compile(r"images(?:_([0-9]+))?")
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (resolve would follow a link away from the photos)
+
+
+def by_size(folders: Iterable[Path], pattern: re.Pattern[str]) -> list[Path]:
+    """Those whose names match, by the factor of shrinking that the pattern's group holds."""
+    matches = {folder: pattern.fullmatch(folded(folder.name)) for folder in folders}
+    factors = {folder: int(match[1] or 0) for folder, match in matches.items() if match}
+    return sorted(factors, key=factors.__getitem__)
 
 
 def folded(name: str) -> str:
@@ -65,14 +77,9 @@ class Disk:
             if not inner.is_symlink():  # a link may lead back up
                 yield from self.files_under(inner)
 
-    def sized_folders(self, parent: Path, name: str) -> list[Path]:
+    def image_folders(self, parent: Path) -> list[Path]:
         """`images`, `images_2`, `images_4` and so on, as far as they exist: largest pictures first."""
-        matches = {
-            inner: re.fullmatch(rf"{name}(?:_([0-9]+))?", folded(inner.name))
-            for inner in self.folders(parent)
-        }
-        factors = {inner: int(match[1] or 0) for inner, match in matches.items() if match}
-        return sorted(factors, key=factors.__getitem__)
+        return by_size(self.folders(parent), IMAGE_FOLDER)
 
     def folder(self, start: Path, name: str) -> Path | None:
         """The folder that a posix path leads to from `start`."""

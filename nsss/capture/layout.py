@@ -4,12 +4,12 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from nsss.capture.disk import Disk, folded, is_photo
+from nsss.capture.disk import IMAGE_FOLDER, Disk, folded, is_photo
 from nsss.capture.foreign import find_foreign_poses
 from nsss.capture.formats.colmap import model_files, read_model
 from nsss.capture.formats.transforms import read_transforms
 from nsss.capture.listing import Listing, Role
-from nsss.capture.mistaken import DATABASE, is_trainers_output, mistaken_for_capture
+from nsss.capture.mistaken import DATABASE, mistaken_for_capture, trainer_of
 from nsss.capture.wording import first_few, refusal, warn_of
 from nsss.errors import NsssError
 from nsss.limits import MAX_PHOTOS
@@ -19,7 +19,6 @@ SEARCHED = (
     "colmap/sparse/* and dense; transforms_train.json; transforms.json; any other JSON file with frames"
 )
 MODEL_FILE = re.compile(r"(cameras|images|points3d|rigs|frames)\.(bin|txt|ply)|project\.ini|database\.db")
-PHOTO_FOLDER = re.compile(r"images(_[0-9]+)?")
 
 
 def capture_folder(disk: Disk, path: Path) -> Path:
@@ -32,7 +31,7 @@ def capture_folder(disk: Disk, path: Path) -> Path:
         return folder
     for above in (folder, *folder.parents[:3]):
         is_sparse = "sparse" in (folded(above.name), folded(above.parent.name))
-        if disk.sized_folders(above, "images") or (not is_sparse and any(map(is_photo, disk.files(above)))):
+        if disk.image_folders(above) or (not is_sparse and any(map(is_photo, disk.files(above)))):
             return above
         if folded(above.name) == "distorted":
             return above.parent
@@ -85,7 +84,7 @@ def _seems_posed(disk: Disk, folder: Path) -> bool:
 
 def _is_photo_folder(disk: Disk, path: Path) -> bool:
     """Whether this is the images/ of the capture above it."""
-    if not (PHOTO_FOLDER.fullmatch(folded(path.name)) and path.is_dir()) or _seems_posed(disk, path):
+    if not (IMAGE_FOLDER.fullmatch(folded(path.name)) and path.is_dir()) or _seems_posed(disk, path):
         return False
     above = path.parent
     return _seems_posed(disk, above) or bool(disk.folder(above, "colmap/sparse"))
@@ -102,8 +101,8 @@ def _listings(disk: Disk, path: Path, folder: Path) -> list[Listing]:
             return [read_transforms(disk, {path: "train"})]
         return _listings(disk, path.parent, folder) if MODEL_FILE.fullmatch(folded(path.name)) else []
     colmap = disk.folder(path, "colmap")
-    photo_folders = [*disk.sized_folders(folder, "images"), folder]
-    photo_folders += disk.sized_folders(colmap, "images") if colmap else []
+    photo_folders = [*disk.image_folders(folder), folder]
+    photo_folders += disk.image_folders(colmap) if colmap else []
 
     def models(*places: Path) -> list[Listing]:
         # 3DGS's convert.py poses input/ in distorted/, and then fills images/ with undistorted copies.
@@ -142,7 +141,7 @@ def _undistorted_models(disk: Disk, workspace: Path) -> list[Listing]:
     return [
         replace(read_model(disk, place, photo_folders), mask_home=home)
         for home in ([dense, *disk.readable_folders(dense)] if dense else [])
-        if (photo_folders := disk.sized_folders(home, "images"))
+        if (photo_folders := disk.image_folders(home))
         for place in _sparse_folders(disk, home)
         if model_files(disk, place)
     ]
@@ -181,7 +180,7 @@ def _nothing_found(disk: Disk, path: Path) -> NsssError:
     captures = [
         str(folder) for folder in nearby if disk.folder(folder, "sparse") or _usual_json_files(disk, folder)
     ]
-    if mistaken and (is_trainers_output(path) or not captures):
+    if mistaken and (trainer_of(path) or not captures):
         return mistaken
     if captures:
         cure = f"Did you mean {first_few(captures)}?"

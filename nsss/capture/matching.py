@@ -22,6 +22,7 @@ class Match:
     path_name: str  # the file's path from the photo folder, which may lead out of it
     photo: Path
     mask: Path | None
+    alpha_file: Path | None
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,12 @@ def match_photos(disk: Disk, listing: Listing, capture_folder: Path) -> Matching
     for entry in entries:
         if photo := photos.get(entry.name):
             name = _relative(photo, search.folder)
-            matches.append(Match(entry, name, photo, _mask(disk, masks, listing, entry, photo)))
+            mask = _mask(disk, masks, listing, entry, photo)
+            matches.append(Match(entry, name, photo, mask, masks.alpha_of(photo)))
     matches.sort(key=lambda match: match.path_name)
 
     renamed = [f"{name} is {photo.name}" for name, photo in photos.items() if _is_renamed(name, photo)]
-    used_masks = {match.mask for match in matches}
+    used_masks = {file for match in matches for file in (match.mask, match.alpha_file)}
     unused_masks = [_relative(mask, capture_folder) for mask in masks.unused(used_masks)]
     unposed = [_relative(path, search.folder) for path in _unposed(disk, search, capture_folder) - used_masks]
     on_disk = len(photos) + len(unposed)

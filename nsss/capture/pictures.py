@@ -1,21 +1,21 @@
 """Picture files: their sizes, and their pixels as 8-bit colour in the order in which they are stored.
 
-imageio decodes plain pictures into arrays. Pillow does what it cannot: restricting the formats,
-premultiplying alpha, undoing a TIFF's orientation, decoding at a small size, and resizing without a copy.
+This is Pillow's work. imageio's plugin for it would register a HEIF opener for the whole process, and its
+older ones decode while they open a file, which is when Pillow's size limit has to be lifted.
 """
 
+import re
 import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from nsss.capture.companions import white_is_ignored
 from nsss.capture.lens import Size, spelled
+from nsss.capture.pixels.colour import HLG, PQ, SRGB, light_of, to_srgb
 from nsss.capture.wording import refusal, refuse_pointer
 from nsss.limits import MAX_PHOTO_PIXELS, MAX_PHOTO_SIDE
 
@@ -48,6 +48,8 @@ LARGE_PIXELS = 80_000_000  # just below where Pillow starts to warn
 TOO_LARGE = (
     f"nsss takes photos of up to {MAX_PHOTO_PIXELS:,} pixels and {MAX_PHOTO_SIDE:,} a side. Shrink it."
 )
+# An AVIF's primaries and transfer function, which Pillow does not report. The main picture's come first.
+NCLX = re.compile(rb"colrnclx\0(.)\0(.)", re.DOTALL)
 
 _pillows_limit = threading.RLock()
 
@@ -64,16 +66,15 @@ def sideways_turn(path: Path) -> Turn | None:
         return turn if turn in SIDEWAYS else None
 
 
-def read_colour(path: Path, turn: Turn | None) -> Image.Image:
-    """An RGB image or, where the file has transparency, an RGBa one: premultiplied."""
+def read_colour(path: Path, turn: Turn | None, alpha_file: Path | None = None) -> Image.Image:
+    """An RGB image or, where there is transparency, an RGBa one: premultiplied."""
     with opened(path) as image:
-        return as_colour(decoded(image, turn))
-
-
-def read_pixels(path: Path, turn: Turn | None) -> np.ndarray:
-    """`read_colour` as a (height, width, 3 or 4) array."""
-    with opened(path) as image:
-        return _as_array(path, image, turn, "RGB")
+        colour = as_colour(decoded(image, turn))
+    if alpha_file:  # instant-ngp's, whose red channel is the alpha with sRGB's curve
+        red = read_colour(alpha_file, turn).getchannel("R").resize(colour.size, Image.Resampling.BILINEAR)
+        alpha = red.point(np.rint(255 * light_of(SRGB)[::257]).tolist())
+        colour = Image.merge("RGBA", [*colour.split()[:3], alpha]).convert("RGBa")
+    return colour
 
 
 def read_thumbnail(path: Path, turn: Turn | None, side: int) -> np.ndarray:
@@ -85,32 +86,16 @@ def read_thumbnail(path: Path, turn: Turn | None, side: int) -> np.ndarray:
     return np.asarray(colour)[..., :3]
 
 
-def read_ignored(path: Path, turn: Turn | None) -> np.ndarray:
-    """(height, width), True where a mask is black or transparent or, in instant-ngp's, where it is not."""
+def read_ignored(path: Path, turn: Turn | None, white_is_ignored: bool = False) -> np.ndarray:
+    """(height, width), True where a mask is black or transparent, or else where it is not."""
     with opened(path) as image:
         black = 127 if image.format in ("JPEG", "MPO", "AVIF") else 0  # lossy files ring around every edge
-        is_deep = _is_16_bit_grey(image)
-        levels = np.asarray(decoded(image, turn)) if is_deep else _as_array(path, image, turn, "L", "RGB")
+        image = decoded(image, turn)
+        is_grey = _is_16_bit_grey(image) or (image.mode == "L" and not image.has_transparency_data)
+        levels = np.asarray(image if is_grey else as_colour(image))
     if levels.ndim == 3:
         levels = np.maximum(np.maximum(levels[..., 0], levels[..., 1]), levels[..., 2])
-    return levels > black if white_is_ignored(path) else levels <= black
-
-
-def _as_array(path: Path, image: Image.Image, turn: Turn | None, *plain_modes: str) -> np.ndarray:
-    if (
-        turn is not None
-        or image.mode not in plain_modes
-        or image.has_transparency_data
-        or image.format == "TIFF"
-    ):
-        return np.asarray(as_colour(decoded(image, turn)))
-    import imageio.v3 as iio  # reading headers does without it
-
-    with path.open("rb") as file:
-        with without_pillows_limit():
-            reader = iio.imopen(file, "r", plugin="pillow")
-        with reader:
-            return reader.read(index=0, writeable_output=False)
+    return levels > black if white_is_ignored else levels <= black
 
 
 @contextmanager
@@ -127,18 +112,17 @@ def without_pillows_limit() -> Iterator[None]:
             Image.MAX_IMAGE_PIXELS = usual
 
 
-def _header(file: BinaryIO, formats: list[str]) -> Image.Image:
-    with without_pillows_limit():
-        return Image.open(file, formats=formats)
-
-
 @contextmanager
 def opened(path: Path, formats: list[str] = FORMATS) -> Iterator[Image.Image]:
     """The file with its header read. Whatever goes wrong while it is decoded becomes one message."""
     try:
-        with path.open("rb") as file, _header(file, formats) as image:
-            if image.width * image.height > MAX_PHOTO_PIXELS or max(image.size) > MAX_PHOTO_SIDE:
-                raise refusal(path, f"is {spelled(image.size)}, and {TOO_LARGE}")
+        with path.open("rb") as file:
+            nclx = NCLX.search(file.read(4096))
+            with without_pillows_limit():
+                image = Image.open(file, formats=formats)
+            check_size(path, image.size)
+            if image.format == "AVIF" and nclx and nclx[2][0] in (PQ, HLG):
+                image.info["hdr"] = nclx[2][0], nclx[1][0]
             if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
                 raise refusal(
                     path,
@@ -158,6 +142,11 @@ def opened(path: Path, formats: list[str] = FORMATS) -> Iterator[Image.Image]:
         raise refusal(path, f"cannot be read ({error}). Replace or delete it.") from None
 
 
+def check_size(path: Path, size: Size) -> None:
+    if size[0] * size[1] > MAX_PHOTO_PIXELS or max(size) > MAX_PHOTO_SIDE:
+        raise refusal(path, f"is {spelled(size)}, and {TOO_LARGE}")
+
+
 def exif_turn(image: Image.Image) -> Turn | None:
     return TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
 
@@ -173,6 +162,8 @@ def decoded(image: Image.Image, turn: Turn | None) -> Image.Image:
     is_checked = image.format == "TIFF" and image.width * image.height > LARGE_PIXELS
     with without_pillows_limit() if is_checked else nullcontext():
         image.load()
+    if hdr := image.info.get("hdr"):
+        image = Image.fromarray(to_srgb(np.asarray(image), *hdr))
     if unasked is not None:
         image = image.transpose(UNDO.get(unasked, unasked))
     return image if turn is None else image.transpose(turn)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from nsss.capture.capture import Capture
 from nsss.capture.cloud_fit import fitted_cloud
-from nsss.capture.disk import Disk
+from nsss.capture.companions import white_is_ignored
+from nsss.capture.disk import Disk, absolute
 from nsss.capture.layout import capture_folder, read_listing
 from nsss.capture.lens import OPENCV_K4, Lens, Size, same_shape, spelled
 from nsss.capture.matching import Match, match_photos
@@ -26,7 +27,7 @@ def read_capture(path: str | os.PathLike[str], *, holdout: int = 8, max_size: in
     `path` is the capture's folder or a part of it, such as one of several models or JSON files.
     Every `holdout`th photo is held out for testing, and no photo's side is longer than `max_size`.
     """
-    root = Path(os.path.abspath(path))  # noqa: PTH100 (resolve would follow a link away from the photos)
+    root = absolute(path)
     try:
         refuse_pointer(root)
         if not root.exists():
@@ -71,12 +72,15 @@ def _view(match: Match, name: str, output_name: str) -> View:
     lens = entry.lens if isinstance(entry.lens, Lens) else entry.lens(size)
     turn = _turn_to_fit(match.photo, size, lens.size, f"its camera ({entry.place})", match.photo)
     lens = lens.resized(size if turn is None else size[::-1])
+    if match.alpha_file:
+        _turn_to_fit(match.alpha_file, stored_size(match.alpha_file), size, "its photo", match.alpha_file)
     mask_file = None
     if match.mask:
         mask_turn = _turn_to_fit(match.mask, stored_size(match.mask), lens.size, "its photo", match.photo)
-        mask_file = PictureFile(match.mask, mask_turn)
+        is_inverted = white_is_ignored(match.mask) and not entry.mask_name  # "mask_path" has one meaning
+        mask_file = PictureFile(match.mask, mask_turn, white_is_ignored=is_inverted)
     camera = replace(lens.pinhole, rotation=entry.rotation, translation=entry.translation)
-    file = PictureFile(match.photo, turn)
+    file = PictureFile(match.photo, turn, match.alpha_file)
     return View(name, output_name, camera, lens, file, mask_file, entry.role)
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from PIL import Image
 
 from nsss.camera import Camera
-from nsss.capture.lens import Lens, Size, spelled
+from nsss.capture.lens import Lens, spelled
 from nsss.capture.listing import Role
 from nsss.capture.naming import output_names
-from nsss.capture.pictures import Turn, as_colour, read_colour, read_ignored, read_pixels
+from nsss.capture.pictures import Turn, as_colour, read_colour, read_ignored
 from nsss.capture.pixels.resampling import Picture, resized_mask, shrunk, undistorted
 from nsss.capture.wording import refusal
 from nsss.cores import thread_count
@@ -28,18 +28,17 @@ PIXELS_IN_FLIGHT = 400_000_000  # being decoded at once, on all threads together
 class PictureFile:
     path: Path
     turn: Turn | None = None  # what brings its pixels into the camera's orientation
+    alpha_file: Path | None = None  # of a photo whose alpha is stored apart
+    white_is_ignored: bool = False  # of a mask
 
     def open(self) -> BufferedReader:
         return self.path.open("rb")
 
     def colour(self) -> Image.Image:
-        return read_colour(self.path, self.turn)
-
-    def pixels(self) -> np.ndarray:
-        return read_pixels(self.path, self.turn)
+        return read_colour(self.path, self.turn, self.alpha_file)
 
     def ignored(self) -> np.ndarray:
-        return read_ignored(self.path, self.turn)
+        return read_ignored(self.path, self.turn, self.white_is_ignored)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +59,6 @@ class PictureArray:
     def colour(self) -> Image.Image:
         height, width, channels = self.array.shape
         return Image.frombytes("RGB" if channels == 3 else "RGBa", (width, height), self.array.tobytes())
-
-    def pixels(self) -> np.ndarray:
-        return self.array
 
     def ignored(self) -> np.ndarray:
         return ~self.array
@@ -110,23 +106,16 @@ class View:
         """Decode, undistort and shrink the photo. Nothing is kept, and no file stays open."""
         size = self.camera.width, self.camera.height
         ignored = resized_mask(self.mask_file.ignored(), self.lens.size) if self.mask_file else None
-        if self.lens.is_pinhole and size == self.lens.size:
-            pixels = self.file.pixels()
-            self._check_size((pixels.shape[1], pixels.shape[0]))
-            return _packed(pixels, ignored, self.gain)
         picture = Picture(self.file.colour(), ignored)
-        self._check_size(picture.colour.size)
+        if (found := picture.colour.size) != self.lens.size:
+            sizes = f"was {spelled(self.lens.size)} when the capture was read, and is now {spelled(found)}"
+            raise refusal(self.file.path, f"{sizes}. Start again once the photos have stopped changing.")
         if not self.lens.is_pinhole:
             working = self.lens.pinhole.shrunk(OVERSAMPLING * max(size))
             lens = self.lens.resized((working.width, working.height))
             picture = undistorted(shrunk(picture, lens.size), lens)
         picture = shrunk(picture, size)
         return _packed(np.asarray(picture.colour), picture.ignored, self.gain)
-
-    def _check_size(self, size: Size) -> None:
-        if size != self.lens.size:
-            sizes = f"was {spelled(self.lens.size)} when the capture was read, and is now {spelled(size)}"
-            raise refusal(self.file.path, f"{sizes}. Start again once the photos have stopped changing.")
 
 
 def _packed(pixels: np.ndarray, ignored: np.ndarray | None, gain: tuple[float, ...] | None) -> Photo:

@@ -77,33 +77,29 @@ def export_model(
 
         return Conversion(model, capture, device, notes)
 
-    def finish(result: Mixture, conversion: "Conversion | None") -> Exported:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        result = with_degree(result, degree)
-        if not overwrite and path.exists():  # it may have appeared during the fit
-            raise NsssError(f"{path} exists. Give -o another name, or replace it with --overwrite.")
-        saved = result.write(path, format, spz_axes)
-        try:
-            quality = (conversion or begin()).quality(path, saved, spz_axes) if score else None
-        except NsssError as error:
-            quality = None
-            logging.getLogger(__name__).warning("%s is written, but not scored. %s", path, error)
-        return Exported(format, saved.components, notes + saved.losses, quality)
+    conversion = begin() if converts or upright or box or drop_unseen else None
+    if conversion:
+        if drop_unseen and not conversion.reference.train:
+            raise NsssError("--drop-unseen needs the cameras of the model's capture. Name it with --data.")
+        if upright:
+            conversion.stand_upright()
+        if box:
+            conversion.crop(box)
+        if converts:
+            conversion.convert(format, degree, steps, on_step)
+        if drop_unseen:
+            conversion.drop_unseen()
 
-    if not (converts or upright or box or drop_unseen):
-        return finish(model, None)
-    conversion = begin()
-    if drop_unseen and not conversion.reference.train:
-        raise NsssError("--drop-unseen needs the cameras of the model's capture. Name it with --data.")
-    if upright:
-        conversion.stand_upright()
-    if box:
-        conversion.crop(box)
-    if converts:
-        conversion.convert(format, degree, steps, on_step)
-    if drop_unseen:
-        conversion.drop_unseen()
-    return finish(conversion.result, conversion)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not overwrite and path.exists():  # it may have appeared during the fit
+        raise NsssError(f"{path} exists. Give -o another name, or replace it with --overwrite.")
+    saved = with_degree(conversion.result if conversion else model, degree).write(path, format, spz_axes)
+    try:
+        quality = (conversion or begin()).quality(path, saved, spz_axes) if score else None
+    except NsssError as error:
+        quality = None
+        logging.getLogger(__name__).warning("%s is written, but not scored. %s", path, error)
+    return Exported(format, saved.components, notes + saved.losses, quality)
 
 
 def _check(model: Mixture, format: Format, sh_degree: int | None, steps: int | None) -> None:

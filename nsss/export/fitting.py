@@ -38,7 +38,7 @@ RECIPE = Config(
     linear_nu=False,
     nu_halvings=0,
     sh_interval=0.0,
-    # One round, once Adam's averages show where the errors are, fills the places that the scoops left.
+    # One round, once Adam's averages show where the errors are, splits a Gaussian for each dropped scoop.
     recycle_start=0.1,
     recycle_stop=0.18,
     recycle_interval=0.1,

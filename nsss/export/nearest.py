@@ -46,10 +46,10 @@ def _area(variances: np.ndarray) -> np.ndarray:
 def _pixel_sizes(model: Mixture, cameras: Sequence[Camera]) -> np.ndarray:
     """For each component, the harmonic mean over the cameras that face it, or 0 if none does."""
     points = model.origin + model.means
-    densities, sightings = np.zeros((2, len(model)))
+    densities, counts = np.zeros((2, len(model)))
     for camera in thinned(cameras, SAMPLED_CAMERAS):
         pixels, depths = camera.pixels_of(points)
         seen = camera.holds(pixels, depths) & (depths > model.settings.near)
         densities += np.divide(camera.fx, depths, out=np.zeros(len(model)), where=seen)
-        sightings += seen
-    return sightings / (densities + 1e-300)
+        counts += seen
+    return counts / (densities + 1e-300)

@@ -34,10 +34,10 @@ class RigidMotion:
         """
         if cameras:
             forward = front_camera(cameras, framing).rotation[2]
-            turn = Rotation.align_vectors([PLY_UP, (0, 0, 1)], [framing.up, forward], [np.inf, 1])[0]
+            rotation = Rotation.align_vectors([PLY_UP, (0, 0, 1)], [framing.up, forward], [np.inf, 1])[0]
         else:
-            turn = Rotation.align_vectors([PLY_UP], [framing.up])[0]
-        return cls(turn.as_matrix(), framing.centre)
+            rotation = Rotation.align_vectors([PLY_UP], [framing.up])[0]
+        return cls(rotation.as_matrix(), framing.centre)
 
     def camera(self, camera: Camera) -> Camera:
         translation = camera.translation + camera.rotation @ self.centre
@@ -59,9 +59,9 @@ class RigidMotion:
         )
 
     def _mixing(self, terms: int) -> np.ndarray:
-        """A turned harmonic is a sum of harmonics of its own degree, so a few directions fix it exactly."""
+        """A rotated harmonic is a sum of harmonics of its own degree, so a few directions fix it exactly."""
         directions = unit(np.random.default_rng(0).normal(size=(64, 3)))
-        turned, before = (
+        rotated, before = (
             harmonics_at(each)[:, :terms] for each in (directions @ self.rotation.T, directions)
         )
-        return np.linalg.lstsq(turned, before)[0].astype(np.float32)
+        return np.linalg.lstsq(rotated, before)[0].astype(np.float32)

@@ -27,14 +27,11 @@ def photographed(views: Sequence[View], most: int | None = None) -> Iterator[Tar
 
 def rendered(model: Mixture, cameras: Iterable[Camera], device: str) -> Iterator[Target]:
     """With alpha, so that what is fitted to them is right over any viewer's background."""
-    black, white = (
-        Renderer(replace(model, settings=replace(model.settings, background=(level,) * 3)), device)
-        for level in (0.0, 1.0)
-    )
+    over_black = replace(model, settings=replace(model.settings, background=(0.0, 0.0, 0.0)))
+    renderer = Renderer(over_black, device, channels=["rgb", "alpha"])
     for camera in cameras:
-        colour = black(camera)
-        alpha = 1 - (white(camera)[..., 0] - colour[..., 0])
-        yield Target(camera, Photo.of(to_8_bit(colour), to_8_bit(alpha)))
+        maps = renderer(camera)
+        yield Target(camera, Photo.of(to_8_bit(maps["rgb"]), to_8_bit(maps["alpha"])))
 
 
 def mean_psnrs(models: Sequence[Mixture], targets: Iterable[Target], device: str) -> list[float]:

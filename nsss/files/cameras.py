@@ -46,12 +46,12 @@ def _camera(words: list[str], origin: np.ndarray) -> Camera:
         has_size = 1 <= width <= MAX_PHOTO_SIDE and 1 <= height <= MAX_PHOTO_SIDE
         if not (has_size and min(fx, fy) > 0 and np.abs(numbers).max() <= MAX_COORDINATE):
             raise ValueError
-        left, stretches, turn = np.linalg.svd([right, down, np.cross(right, down)])
+        u, stretches, vh = np.linalg.svd([right, down, np.cross(right, down)])
         if np.abs(stretches - 1).max() > 0.02:
             raise ValueError
     except ValueError:
         found = " ".join(words)[:60]
         raise ValueError(f"camera is {found!r}, where a size, a lens and a pose were expected") from None
-    rotation = left @ turn  # exactly orthogonal, or a far origin would magnify the rounding
+    rotation = u @ vh  # exactly orthogonal, or a far origin would magnify the rounding
     translation = -rotation @ (origin + position)
     return Camera(int(width), int(height), fx, fy, width / 2, height / 2, rotation, translation)

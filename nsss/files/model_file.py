@@ -14,7 +14,6 @@ from nsss.files.cameras import cameras_in
 from nsss.files.comments import FORMAT_VERSION, from_comments, newer_version
 from nsss.files.finding import MODEL_NAME as MODEL_NAME
 from nsss.files.finding import find_model as find_model
-from nsss.files.finding import names_a_model as names_a_model
 from nsss.files.finding import other_format
 from nsss.files.foreign_comments import stated_settings, stated_up
 from nsss.files.layouts import ASSUMED_SETTINGS, Format, Layout
@@ -38,7 +37,7 @@ class ModelFile:
     parameters: Components
     settings: RenderSettings
     origin: np.ndarray  # (3,) float64
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
     cameras: tuple[Camera, ...] = ()
     provenance: Provenance | None = None
     up: np.ndarray | None = None
@@ -56,9 +55,13 @@ def read_model_file(path: str | os.PathLike[str], spz_axes: SpzAxes | None = Non
     if kind := other_format(path):
         raise NsssError(f"{path} is {kind}, which nsss does not open as a model. {USE_PLAIN_PLY}")
     if path.suffix.lower() == ".spz":
-        file = _open_spz(path, spz_axes)
+        parameters, antialiased, assumed = read_spz(path, spz_axes)
+        settings = replace(ASSUMED_SETTINGS["spz"], compensate=antialiased)
+        file = ModelFile(path, "spz", parameters, settings, np.zeros(3), has_assumed_axes=assumed)
+    elif path.suffix.lower() == ".splat":
+        file = ModelFile(path, "splat", read_splat(path), ASSUMED_SETTINGS["splat"], np.zeros(3))
     else:
-        file = _open_splat(path) if path.suffix.lower() == ".splat" else _open_ply(path)
+        file = _open_ply(path)
     if (finite := finite_rows(file.parameters)).all():
         return file
     finding = f"{path} has {not_finite(finite)}"
@@ -66,16 +69,6 @@ def read_model_file(path: str | os.PathLike[str], spz_axes: SpzAxes | None = Non
         raise NsssError(f"{finding}, so it is damaged. {COPY_AGAIN}")
     warnings = *file.warnings, f"{finding}. Those components are left out."
     return replace(file, parameters=subset(file.parameters, finite), warnings=warnings)
-
-
-def _open_spz(path: Path, axes: SpzAxes | None) -> ModelFile:
-    parameters, antialiased, assumed = read_spz(path, axes)
-    settings = replace(ASSUMED_SETTINGS["spz"], compensate=antialiased)
-    return ModelFile(path, "spz", parameters, settings, np.zeros(3), (), has_assumed_axes=assumed)
-
-
-def _open_splat(path: Path) -> ModelFile:
-    return ModelFile(path, "splat", read_splat(path), ASSUMED_SETTINGS["splat"], np.zeros(3), ())
 
 
 def _open_ply(path: Path) -> ModelFile:
@@ -105,17 +98,8 @@ def _open_ply(path: Path) -> ModelFile:
 
     with np.errstate(all="ignore"):  # whatever overflows is found later
         parameters, centre = layouts.from_vertices(ply.vertices, layout, sh_degree)
-    return ModelFile(
-        path,
-        layout,
-        parameters,
-        settings,
-        origin + centre,
-        tuple(warnings),
-        cameras,
-        provenance,
-        stated_up(ply.comments),
-    )
+    origin, up = origin + centre, stated_up(ply.comments)
+    return ModelFile(path, layout, parameters, settings, origin, tuple(warnings), cameras, provenance, up)
 
 
 def _check_columns(path: Path, columns: np.dtype) -> tuple[Layout, int, list[str]]:

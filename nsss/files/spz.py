@@ -27,7 +27,6 @@ SpzAxes: TypeAlias = Literal["rub", "rdf"]
 
 VERSION = 2  # the newest that every reader of the format opens
 COLOUR_SCALE = 0.15
-MAX_HARMONIC = 1.0  # of those above degree 0
 HARMONIC_STEP = 4  # in bytes. Fewer distinct values compress better.
 MIN_LOG_SCALE, LOG_SCALE_STEP = -10.0, 1 / 16
 MAX_LOG_SCALE = MIN_LOG_SCALE + 255 * LOG_SCALE_STEP

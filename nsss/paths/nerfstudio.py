@@ -16,7 +16,7 @@ from nsss.camera import Camera
 from nsss.errors import NsssError
 from nsss.limits import MAX_COORDINATE
 from nsss.paths.framing import Framing, posed, poses_of
-from nsss.paths.matrices import OPENGL_TO_COLMAP, rigid_parts
+from nsss.paths.json_cameras import OPENGL_TO_COLMAP, read_json, rigid_parts
 from nsss.paths.shot import FPS, MAX_FPS, MAX_FRAMES, MIN_FPS, Shot, centred
 
 MAX_BYTES, MAX_SIDE = 100_000_000, 16_384
@@ -80,9 +80,10 @@ def denormalised(shot: Shot, dataparser_transforms: Path, transforms_json: Path 
             applied, applied_shift = _rigid(transforms_json, capture, "applied_transform")
         if "applied_scale" in capture:
             scale /= _number(transforms_json, capture, "applied_scale", 1 / MAX_COORDINATE, MAX_COORDINATE)
-    turn = applied @ axes.T
+    rotation = applied @ axes.T
+    translation = applied_shift - rotation @ shift
     cameras = [
-        posed(camera, camera.rotation @ turn.T, turn @ (camera.centre / scale - shift) + applied_shift)
+        posed(camera, camera.rotation @ rotation.T, rotation @ camera.centre / scale + translation)
         for camera in shot.cameras
     ]
     return replace(shot, cameras=cameras)
@@ -97,18 +98,9 @@ def fits_capture(shot: Shot, cameras: Sequence[Camera], framing: Framing) -> boo
 
 
 def _read_object(file: Path) -> dict[str, Any]:
-    with file.open("rb") as stream:
-        content = stream.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
+    if file.stat().st_size > MAX_BYTES:
         raise NsssError(f"{file} is over {MAX_BYTES // 10**6} MB, too large for its kind. Check the name.")
-    try:
-        document = json.loads(content)
-    except RecursionError:
-        raise NsssError(
-            f"{file}: its brackets are nested too deeply. Check the name, or export it again."
-        ) from None
-    except ValueError as error:
-        raise NsssError(f"{file}: not valid JSON ({error}). Correct it, or export it again.") from None
+    document = read_json(file)
     if not isinstance(document, dict):
         raise NsssError(f"{file}: expected a JSON object, found {_excerpt(document)}. Export it again.")
     return document

@@ -32,7 +32,6 @@ def working_scale(still: Still) -> float:
 def find_features(capture: Path, still: Still) -> Features:
     exact_size = working_scale(still) * np.array([still.width, still.height])
     width, height = np.ceil(exact_size).astype(int).tolist()
-    # Pillow decodes a JPEG straight to a smaller size, which imageio cannot ask for.
     with opened(capture / "images" / still.name) as image:
         _, box = image.draft(None, (width, height)) or (None, None)
         colour = as_colour(image).resize((width, height), Image.Resampling.BICUBIC, box)

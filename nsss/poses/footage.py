@@ -10,9 +10,10 @@ from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 from PIL import Image
 
 from nsss.capture.pictures import Turn
-from nsss.capture.wording import refusal
+from nsss.capture.pixels import colour
+from nsss.capture.wording import refusal, refuse_pointer
+from nsss.errors import NsssError
 from nsss.files.video import open_video
-from nsss.poses import colour
 from nsss.poses.still import MIN_SIDE
 
 MAX_SIDE = 8_192
@@ -78,6 +79,15 @@ class Video:
                         self.damage = error.strerror
         except av.FFmpegError as error:
             self.damage = error.strerror
+
+    def unreadable(self) -> NsssError:
+        """The error for a video that gave no frame."""
+        refuse_pointer(self.path)
+        return refusal(
+            self.path,
+            f"cannot be read as a video ({self.damage or 'it has no frames'}). "
+            "It may be damaged, or only partly copied: copy it from the camera again.",
+        )
 
     def grey(self, frame: av.VideoFrame, size: tuple[int, int]) -> np.ndarray:
         return self._shrinker.reformat(frame, *size, "gray", interpolation="AREA").to_ndarray()

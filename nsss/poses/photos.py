@@ -10,6 +10,7 @@ from pathlib import Path
 from PIL import Image
 
 from nsss.capture import pictures
+from nsss.capture.companions import white_is_ignored
 from nsss.capture.disk import folded
 from nsss.capture.lens import same_shape, spelled
 from nsss.capture.wording import refusal
@@ -117,7 +118,7 @@ def _upright_mask(path: Path, turn: pictures.Turn | None, size: tuple[int, int])
     """As in any capture, a mask is for the stored pixels, unless only the turned photo fits it."""
     shape = pictures.stored_size(path)
     is_upright = turn in pictures.SIDEWAYS and same_shape(shape, size) and size[0] != size[1]
-    mask = Image.fromarray(~pictures.read_ignored(path, None if is_upright else turn))
+    mask = Image.fromarray(~pictures.read_ignored(path, None if is_upright else turn, white_is_ignored(path)))
     if not same_shape(mask.size, size):
         raise refusal(
             path, f"is {spelled(shape)}, but its photo is {spelled(size)}. Give it the photo's shape."

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nsss.capture.companions import Masks, companions_among
-from nsss.capture.disk import UNREADABLE_SUFFIXES, Disk, folded, is_photo
+from nsss.capture.disk import UNREADABLE_SUFFIXES, Disk, absolute, folded, is_photo
 from nsss.capture.foreign import find_foreign_poses
 from nsss.capture.layout import lacks_cameras
 from nsss.capture.wording import first_few, printable, refusal
@@ -60,7 +60,7 @@ class Source:
 
 def is_bare(path: Path) -> bool:
     """Whether `path` is a video, a photo or a folder, with no camera files of any program."""
-    disk, root = Disk(), _absolute(path)
+    disk, root = Disk(), absolute(path)
     is_media = root.is_file() and (is_video(root) or _is_still(root) or _is_unstitched(root))
     return (is_media or (root.is_dir() and lacks_cameras(disk, root))) and not find_foreign_poses(disk, root)
 
@@ -71,7 +71,7 @@ def is_video(path: Path) -> bool:
 
 def find_source(path: str | os.PathLike[str]) -> Source:
     """The files to use. It decodes only a few photos or frames, so it also serves to describe them."""
-    root = _absolute(path)
+    root = absolute(path)
     if not root.exists():
         raise refusal(path, "no such folder or file. Give a folder of photos, or a video.")
     if root.is_dir():
@@ -124,7 +124,7 @@ def _in_folder(root: Path) -> Source:
             root, f"holds {len(photos):,} photos, and nsss finds poses for {MAX_PHOTOS:,}. Split the scene."
         )
     masks = Masks(disk, root, photos)
-    found_masks = {photo: mask for photo in photos if (mask := masks.of(photo))}
+    found_masks = {photo: mask for photo in photos if (mask := masks.of(photo) or masks.alpha_of(photo))}
     warnings = _left_out(videos, "videos beside photos are not used")
     warnings += _left_out(raw, "raw files are not used, unless converted to JPEG")
     unused = companions - set(found_masks.values())
@@ -133,10 +133,6 @@ def _in_folder(root: Path) -> Source:
         beside = {root / name for name in disk.files(root) if is_photo(name)}
         warnings += _left_out(beside, f"only the photos in {folder.name}/ are used")
     return Source(root, folder, photos, [], found_masks, warnings)
-
-
-def _absolute(path: str | os.PathLike[str]) -> Path:
-    return Path(os.path.abspath(path))  # noqa: PTH100 (resolve would take a link's name away)
 
 
 def _is_still(path: Path) -> bool:

@@ -58,11 +58,7 @@ def _scan(video: Video, on_progress: OnProgress) -> tuple[np.ndarray, np.ndarray
             travelled.append(odometer.read(grey))
             sharp.append(0.0 if frame.is_corrupt else motion.sharpness(grey))
     if not travelled:
-        raise refusal(
-            video.path,
-            f"cannot be read as a video ({video.damage or 'it has no frames'}). "
-            "It may be damaged, or only partly copied: copy it from the camera again.",
-        )
+        raise video.unreadable()
     if video.damage:
         message = f"{video.path} is damaged ({video.damage}); using the {len(travelled):,} frames that remain"
         logging.getLogger(__name__).warning("%s", printable(message))

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from nsss.camera import Camera
-from nsss.files.jpeg_png import encoded
 from nsss.sample.points import Points
 
 # The scene is built with z up. Reconstructions, and the viewers made for them, have y down.
@@ -15,10 +14,6 @@ TO_CAPTURE = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 
 def photo_name(view: int) -> str:
     return f"{view:03}.png"
-
-
-def png_of(photo: np.ndarray) -> bytes:
-    return encoded(photo, "PNG", compress_level=2)
 
 
 def model_files(cameras: Sequence[Camera], points: Points) -> dict[str, bytes]:

@@ -32,7 +32,8 @@ def write_sample(folder: str | os.PathLike[str], views: int = 64, size: tuple[in
 
 def _capture_files(views: int, width: int, height: int) -> dict[str, bytes]:
     # Imported here, so that finding the sample in place does not wait for Numba and SciPy.
-    from nsss.sample.colmap import model_files, photo_name, png_of
+    from nsss.files.jpeg_png import encoded
+    from nsss.sample.colmap import model_files, photo_name
     from nsss.sample.diorama import Diorama
     from nsss.sample.photograph import finest_detail, orbit, photograph
     from nsss.sample.points import find_points
@@ -42,6 +43,7 @@ def _capture_files(views: int, width: int, height: int) -> dict[str, bytes]:
         diorama = Diorama.build(finest_detail(cameras[0]), pool)
         photos = list(pool.map(partial(photograph, diorama), cameras))
         points = pool.submit(find_points, diorama, cameras, photos)
-        files = {f"images/{photo_name(view)}": png for view, png in enumerate(pool.map(png_of, photos))}
+        pngs = pool.map(partial(encoded, kind="PNG", compress_level=2), photos)
+        files = {f"images/{photo_name(view)}": png for view, png in enumerate(pngs)}
     # The model comes last, so that an unfinished folder is no capture.
     return files | {f"sparse/0/{name}": text for name, text in model_files(cameras, points.result()).items()}

@@ -98,7 +98,7 @@ class Tab:
             self._photo = gui.add_dropdown("Photo", names, initial_value=names[home])
             steps = gui.add_button_group("Visit", list(STEPS))
             self._share = gui.add_slider("Divider", 0, 100, 1, 50, hint="The photo is on its left.")
-            self._difference = gui.add_checkbox("Difference", False, hint="From the photo, four times over.")
+            self._difference = gui.add_checkbox("Difference", False, hint="Photo against render, times 4.")
         for control in (self._photo, self._share, self._difference):
             control.on_update(self._go_to_photo)
 

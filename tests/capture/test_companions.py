@@ -60,6 +60,27 @@ def test_a_mask_keeps_the_name_that_its_photo_had(tmp_path):
     np.testing.assert_array_equal(read_capture(tmp_path).views[0].photo().mask, KEPT)
 
 
+@pytest.mark.parametrize("name", ["a.alpha.png", "a.png.alpha.png"])
+def test_instant_ngps_alpha_file_is_alpha_and_may_come_with_a_mask(tmp_path, name):
+    scenes.write_colmap(tmp_path, ["a.png", "b.png"])
+    save(tmp_path / "images/a.png", np.full((36, 48, 3), 200, np.uint8))
+    save(tmp_path / "images" / name, np.tile(np.uint8([0, 188, 255]), (36, 16)))  # 188 is half, in sRGB
+    save(tmp_path / "images/dynamic_mask_a.png", ~KEPT)
+    capture = read_capture(tmp_path)
+    photo = capture.views[0].photo()
+    assert photo.over((1, 1, 1))[0, :3, 0].tolist() == [255, 227, 200]
+    np.testing.assert_array_equal(photo.mask, KEPT)
+    assert capture.photos_on_disk == 2 and scenes.kinds(capture) <= {"no-points"}
+    save(tmp_path / "images" / name, KEPT[:20])
+    assert_refused(tmp_path, name, "48×20")
+
+
+def test_a_folder_of_moving_objects_is_not_taken_for_what_to_keep(tmp_path):
+    scenes.write_colmap(tmp_path)
+    save(tmp_path / "dynamic_masks/a.png", ~KEPT)
+    assert read_capture(tmp_path).views[0].photo().mask[KEPT].all()
+
+
 def test_two_masks_for_one_photo_are_refused(tmp_path):
     scenes.write_colmap(tmp_path)
     save(tmp_path / "images/a_mask.png", KEPT)
@@ -78,6 +99,7 @@ def test_two_masks_for_one_photo_are_refused(tmp_path):
         ("mask_001.jpg mask_002.jpg cover.jpg", "mask_001.jpg.mask.png"),
         ("african_mask_1.png african_mask_2.png conference.png", ""),
         ("normal/1.jpg wide/1.jpg normal_1.jpg wide_1.jpg", ""),
+        ("seg1/1.jpg seg2/1.jpg walk_seg_3/1.jpg alpha/1.jpg", "seg/1.png"),
     ],
 )
 def test_what_is_a_photo_and_what_is_not(photos, others):

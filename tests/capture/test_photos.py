@@ -1,4 +1,6 @@
 import struct
+import subprocess
+import sys
 import zlib
 from dataclasses import replace
 
@@ -8,10 +10,12 @@ import pytest
 from PIL import Image, ImageOps
 
 from nsss.capture import load_photos, read_capture
+from nsss.capture.pixels import colour
 from nsss.errors import NsssError
 from nsss.photo import EMPTY
 from tests.capture import scenes
 from tests.capture.scenes import LENS, NAMES, assert_reads, assert_refused, misfit, save, warning
+from tests.poses.scenes import hdr_signal
 
 FLOOR = scenes.painted(scenes.posed(0))
 GREY = FLOOR[..., 0]
@@ -296,3 +300,21 @@ def test_a_crop_keeps_its_principal_point(root):
     scenes.write_text_model(root / "sparse", ["a.png"], crop)
     save(root / "images/a.png", FLOOR[3:19, 25:45])
     assert_reads(root, ["a.png"], levels=0)
+
+
+@pytest.mark.parametrize("transfer", [colour.PQ, colour.HLG])
+def test_hdr_avif_is_tone_mapped(root, transfer):
+    path, srgb = root / "a.avif", np.array([137, 137, 137])
+    save(path, np.full((36, 48, 3), np.rint(255 * hdr_signal(srgb, transfer)), np.uint8), quality=100)
+    before, tag, after = path.read_bytes().partition(b"colrnclx")
+    path.write_bytes(before + tag + bytes([0, colour.BT2020, 0, transfer]) + after[4:])
+    assert read_capture(root).views[0].photo().over()[9, 9].tolist() == pytest.approx(srgb, abs=2)
+
+
+def test_reading_a_photo_registers_no_opener_with_pillow(root):
+    save(root / "a.png", FLOOR)
+    code = (
+        "import sys, nsss, PIL.Image; nsss.read_capture(sys.argv[1]).views[0].photo();"
+        "assert 'HEIF' not in PIL.Image.OPEN"
+    )
+    subprocess.run([sys.executable, "-c", code, root], check=True)

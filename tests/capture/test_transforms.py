@@ -171,6 +171,10 @@ def test_absolute_paths_into_a_capture_that_is_opened_through_a_link(tmp_path):
         ({"camera_model": "THIN_PRISM_FISHEYE", "sx1": 0.01}, "THIN_PRISM_FISHEYE"),
         ({"model": "OPENCV", "k4": 0.1, "k5": 0, "k6": 0}, "FULL_OPENCV"),
         ({"model": "iPhone 12", "camera_type": "perspective", "type": "train"}, "OPENCV"),
+        ({"lens_model": "iPhone 15 back camera 5.96mm f/1.6", "camera": "RICOH THETA"}, "OPENCV"),
+        ({"type": "PERSP", "panorama_type": "FISHEYE_EQUISOLID"}, "OPENCV"),  # Blender always has the second
+        ({"model": "goldfish", "model_name": "spheres"}, "OPENCV"),
+        ({"lens_type": "fisheye"}, "OPENCV_FISHEYE"),
     ],
 )
 @scenes.needs_pycolmap
@@ -179,6 +183,17 @@ def test_a_lens_under_another_key(tmp_path, keys, model, level):
         tmp_path, **lens_keys(), k1=0.05, **(keys if level == "file" else {"frames": [frame(0, "a", **keys)]})
     )
     assert read_capture(tmp_path).views[0].lens.model == model
+
+
+def test_a_surveys_angles_are_no_distortion(tmp_path):
+    write(tmp_path, **lens_keys(), omega=1.5, phi=0.2, kappa=90)
+    assert_reads(tmp_path)
+
+
+def test_a_mask_path_keeps_what_is_white_whatever_its_name(tmp_path):
+    write(tmp_path, **lens_keys(), mask_path="dynamic_mask_a.png")
+    scenes.save(tmp_path / "dynamic_mask_a.png", kept := np.tri(36, 48, dtype=bool))
+    np.testing.assert_array_equal(read_capture(tmp_path).views[0].photo().mask, kept)
 
 
 def test_one_mask_for_every_frame(tmp_path):
@@ -276,7 +291,7 @@ def test_faulty_values_are_refused(tmp_path, keys, words):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (b'{\n"frames": [1,\n', "line 3, column 1"),
+        (b'{\n"frames": [1,\n', "line 3 column 1"),
         (b"[" * 100_000, "nested too deeply"),
         (b'"\xe9"', "UTF-8"),
         (b"[]", "frames"),

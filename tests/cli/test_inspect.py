@@ -103,6 +103,21 @@ def test_another_trainers_output_shows_its_last_model(tmp_path):
     assert json.loads(inspect(tmp_path, "--json").stdout)["components"] == 2
 
 
+@pytest.mark.parametrize("name", ["export_30000.ply", "splat_30000.ply", "ply/point_cloud_29999.ply"])
+def test_a_folder_with_a_model_is_that_model_unless_it_holds_photos(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    mixture([0.5]).save(tmp_path / name, "3dgs")
+    assert json.loads(inspect(tmp_path, "--json").stdout)["path"] == str(tmp_path / name)
+    scenes.write_photos(tmp_path)
+    assert json.loads(inspect(tmp_path, "--json").stdout)["kind"] == "photos"
+
+
+def test_a_spz_says_that_its_axes_are_assumed_and_takes_others(tmp_path):
+    mixture([0.5]).save(path := tmp_path / "a.spz", "spz", spz_axes="rdf")
+    assert "(0, -1, -2)" in (assumed := inspect(path).stdout) and "--spz-axes rdf" in assumed
+    assert "(0, 1, 2)" in (told := inspect(path, "--spz-axes", "rdf").stdout) and "assumed" not in told
+
+
 def test_bare_photos(tmp_path):
     scenes.write_photos(tmp_path, [*scenes.NAMES, "a_mask.png", "depth/a.png"])
     (tmp_path / "d.png").write_text("no picture")

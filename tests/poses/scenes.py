@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 from scipy.spatial.transform import Rotation
 
 from nsss.camera import Camera
-from nsss.poses import colour
+from nsss.capture.pixels import colour
 from nsss.sample.diorama import Diorama
 from nsss.sample.photograph import finest_detail, orbit, photograph
 

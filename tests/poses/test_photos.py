@@ -8,8 +8,8 @@ import pillow_heif
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
+from nsss.capture.pixels import colour
 from nsss.errors import NsssError
-from nsss.poses import colour
 from nsss.poses.jpeg import without_metadata
 from nsss.poses.photos import copy_photos, new_names
 from nsss.poses.source import find_source, is_bare

@@ -7,9 +7,10 @@ import pytest
 from PIL import Image
 from scipy.ndimage import uniform_filter1d
 
+from nsss.capture.pixels import colour
 from nsss.errors import NsssError
 from nsss.files.video import is_rendered_video
-from nsss.poses import colour, motion
+from nsss.poses import motion
 from nsss.poses.footage import Video
 from nsss.poses.source import find_source
 from nsss.poses.video import save_frames

@@ -17,12 +17,12 @@ SYNONYMS = {
     **dict.fromkeys(["EQUIDISTANT", "KANNALA_BRANDT", "KANNALA_BRANDT4", "KB4", "FISHEYE_OPENCV"], "FISHEYE"),
     **dict.fromkeys(["LATLONG", "SPHERICAL", "PANO", "PANORAMA", "PANORAMIC", "ERP"], "EQUIRECTANGULAR"),
 }
-LENS_KEY = re.compile(r"(camera|lens|projection|distortion|panorama)_?(model|type|mode)(_?name)?|projection")
+LENS_KEY = re.compile(r"(camera|projection|distortion)_?(model|type|mode)(_?name)?|projection")
 # These may as well name a phone or a scene, so they count only with a word that some program has for a lens.
-VAGUE_KEYS = {"model", "model_name", "type", "camera", "lens", "distortion"}
+VAGUE_KEY = re.compile(r"(lens_?)?(model|type|mode)(_?name)?|camera|lens|distortion")
 UNUSUAL_LENS = re.compile(
-    r"FISH|EQUI(RECT|DIST|SOLID|ANG)|SPHER|CYLIND|ORTHO|OMNI|STEREOGRAPHIC|CUBEMAP|THETA|DIVISION|PRISM|VR180"
-    r"|^(FOV|E?UCM|MEI|DS|360)$"
+    r"FISH_?EYE|EQUI(RECT|DIST|SOLID|ANG)|CYLINDRICAL|ORTHOGRAPHIC|OMNIDIR|STEREOGRAPHIC|CUBEMAP|VR180"
+    r"|^(FOV|E?UCM|MEI|DS|DOUBLE_SPHERE|F_?THETA|(SIMPLE_)?DIVISION|ORTHO|OMNI|360)$"
 )
 
 
@@ -37,7 +37,7 @@ def named_models(keys: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield key, "F-THETA"
         elif LENS_KEY.fullmatch(key.lower()) and value and not isinstance(value, list | dict):
             yield key, _model(str(value))
-        elif key in VAGUE_KEYS and isinstance(value, str):
+        elif VAGUE_KEY.fullmatch(key.lower()) and isinstance(value, str):
             model = _model(value)
             if model in PERSPECTIVE_MODELS or UNUSUAL_LENS.search(model):
                 yield key, model

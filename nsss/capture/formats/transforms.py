@@ -1,6 +1,5 @@
 """transforms.json, from Blender's NeRF scenes, instant-ngp or nerfstudio. The keys decide the reading."""
 
-import json
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -14,22 +13,7 @@ from nsss.capture.disk import Disk, without_photo_suffix
 from nsss.capture.formats.transforms_lens import Json, LensKeys
 from nsss.capture.listing import Listing, PosedPhoto, Role, posix_name
 from nsss.capture.wording import excerpt, refusal, refuse_pointer
-from nsss.paths.matrices import OPENGL_TO_COLMAP, rigid_parts
-
-
-def read_document(path: Path) -> Any:
-    refuse_pointer(path)
-    try:
-        return json.loads(path.read_bytes())
-    except json.JSONDecodeError as error:
-        place = f"{path}, line {error.lineno}, column {error.colno}"
-        raise refusal(place, f"not valid JSON ({error.msg}). Correct the file, or export it again.") from None
-    except RecursionError:
-        raise refusal(
-            path, "its JSON is nested too deeply to be a list of cameras. Export it again."
-        ) from None
-    except ValueError as error:
-        raise refusal(path, f"not valid JSON ({error}). Export it again, as UTF-8.") from None
+from nsss.paths.json_cameras import OPENGL_TO_COLMAP, read_json, rigid_parts
 
 
 def read_transforms(disk: Disk, files: dict[Path, Role]) -> Listing:
@@ -37,7 +21,8 @@ def read_transforms(disk: Disk, files: dict[Path, Role]) -> Listing:
     entries: list[PosedPhoto] = []
     read_cloud: Callable[[], Cloud] = Cloud
     for path, role in files.items():
-        document = read_document(path)
+        refuse_pointer(path)
+        document = read_json(path)
         frames = document.get("frames") if isinstance(document, dict) else None
         if not isinstance(frames, list):
             raise refusal(path, f'expected a list under "frames", found {excerpt(frames)}. Export it again.')
@@ -49,7 +34,7 @@ def read_transforms(disk: Disk, files: dict[Path, Role]) -> Listing:
         if document.get("ply_file_path") and read_cloud is Cloud:
             read_cloud = partial(_read_cloud, disk, path, _path(path, document, "ply_file_path"))
     source = next(iter(files))
-    photo_folders = [source.parent, *disk.sized_folders(source.parent, "images")]
+    photo_folders = [source.parent, *disk.image_folders(source.parent)]
     return Listing("transforms.json", source, entries, read_cloud, photo_folders)
 
 

@@ -15,7 +15,7 @@ NESTED = "camera", "intrinsics", "lens"  # objects that some programs keep a len
 # Coefficients whose order or meaning differs from one program to the next.
 UNREAD_COEFFICIENTS = [
     *("distortion", "distortion_coefficients", "distortion_coeffs", "distortionCoefficients", "dist_coeffs"),
-    *("xi", "omega", "s1", "s2", "s3", "s4"),
+    *("xi", "s1", "s2", "s3", "s4"),
 ]
 
 

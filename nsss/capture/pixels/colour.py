@@ -1,13 +1,13 @@
 """Bring HDR and wide-gamut colour to sRGB. The curve is fixed, so that all photos agree about a surface.
 
-Video and HEIF both describe their colour by the numbers of ITU-T H.273.
+Video, HEIF and AVIF all describe their colour by the numbers of ITU-T H.273.
 """
 
 from functools import cache
 
 import numpy as np
 
-LINEAR, PQ, HLG = 8, 16, 18  # transfer functions. The others are close to sRGB's, and are shown as if it
+LINEAR, SRGB, PQ, HLG = 8, 13, 16, 18  # transfer functions. The others are close to sRGB's, and pass for it
 BT709, UNSPECIFIED, BT2020, DCI_P3, DISPLAY_P3 = 1, 2, 9, 11, 12  # primaries
 FROM_P3 = [[1.2249, -0.2249, 0.0], [-0.0421, 1.0421, 0.0], [-0.0196, -0.0786, 1.0982]]
 TO_BT709 = {
@@ -26,20 +26,26 @@ def passes_for_srgb(transfer: int, primaries: int) -> bool:
 
 
 def to_srgb(signal: np.ndarray, transfer: int, primaries: int) -> np.ndarray:
-    """(height, width, 3) uint8, from uint16."""
+    """uint8 RGB or RGBA, from 8 or 16 bits of grey or RGB, with or without alpha."""
+    if (signal := np.atleast_3d(signal)).shape[2] < 3:
+        signal = signal[..., [0, 0, *range(signal.shape[2])]]
+    is_deep = signal.dtype != np.uint8
+    result = (signal >> 8 if is_deep else signal).astype(np.uint8)
+    if passes_for_srgb(transfer, primaries):
+        return result
+    light = light_of(transfer)[:: 1 if is_deep else 257].copy()
     is_hdr = transfer in (PQ, HLG)
     matrix = TO_BT709.get(BT2020 if is_hdr and primaries == UNSPECIFIED else primaries, np.eye(3))
     to_level = (np.transpose(matrix) * (LEVELS - 1) / PEAK).astype(np.float32)
-    result = np.empty(signal.shape, np.uint8)
     for row in range(0, len(signal), ROWS_AT_ONCE):
-        rows = slice(row, row + ROWS_AT_ONCE)
-        levels = _light(transfer).take(signal[rows]) @ to_level
-        _srgb(is_hdr).take(levels.astype(np.int32), mode="clip", out=result[rows])
+        rows = np.s_[row : row + ROWS_AT_ONCE, :, :3]
+        levels = light.take(signal[rows]) @ to_level
+        result[rows] = _srgb(is_hdr).take(levels.astype(np.int32), mode="clip")
     return result
 
 
 @cache
-def _light(transfer: int) -> np.ndarray:
+def light_of(transfer: int) -> np.ndarray:
     """The light of each 16-bit signal, by BT.2100's curves or sRGB's. White is 1."""
     light = signal = np.linspace(0, 1, 1 << 16)
     if transfer == PQ:

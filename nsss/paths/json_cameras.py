@@ -1,10 +1,24 @@
-"""Camera-to-world matrices, as JSON files give them."""
+"""What a transforms.json and a camera path share: JSON, with camera-to-world matrices in OpenGL's axes."""
+
+import json
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from nsss.errors import NsssError
 from nsss.limits import MAX_COORDINATE
 
 OPENGL_TO_COLMAP = np.array([1.0, -1.0, -1.0])  # y up and z back become y down and z forward
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except RecursionError:
+        raise NsssError(f"{path}: its JSON is nested too deeply to hold cameras. Export it again.") from None
+    except ValueError as error:
+        raise NsssError(f"{path}: not valid JSON ({error}). Correct it, and save it as UTF-8.") from None
 
 
 def rigid_parts(given: object) -> tuple[np.ndarray, np.ndarray]:
