@@ -1,7 +1,14 @@
 """`nsss eval RUN RUN...`: several models' scores, with only those of the same pictures side by side."""
 
-from dataclasses import dataclass
-from typing import Any
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .views import Opened
+
+if TYPE_CHECKING:
+    from nsss.capture import View
 
 Report = dict[str, Any]
 
@@ -11,6 +18,24 @@ class Entry:
     report: Report  # what `eval --json` prints for it alone, and what its run recorded
     settings: dict[str, Any]  # empty for a model without a run
     pictures: frozenset[tuple[object, ...]]  # equal for two models only if their scores compare
+
+
+def entry_of(path: Path, opened: Opened, views: list["View"], report: Report) -> Entry:
+    from nsss.evaluate.scores import scorable
+    from nsss.runs.opening import metrics_of, run_of
+
+    run, background = run_of(path), tuple(opened.model.settings.background)
+    metrics = metrics_of(path)
+    recorded = {
+        key: metrics[key] if isinstance(metrics.get(key), kind) else None
+        for key, kind in (("nsss_version", str), ("train_seconds", float))
+    }
+    # By their pixels, before any run's exposure is undone: names and places say nothing of what was scored.
+    pictures = frozenset(
+        (report["split"], hashlib.sha256(photo.texels.data).digest(), photo.has_alpha and background)
+        for _, photo in scorable([replace(view, gain=None) for view in views])
+    )
+    return Entry({"model": str(path)} | report | recorded, run.config.given() if run else {}, pictures)
 
 
 def compared(entries: list[Entry]) -> Report:
@@ -71,7 +96,9 @@ def _table(runs: list[Report]) -> str:
     ]
     rows.append(["scored on", *map(views_in_words, runs)])
     for name in runs[0]["settings"]:
-        rows.append([name, *(_setting(run["settings"][name]) for run in runs)])
+        values = [_setting(run["settings"][name]) for run in runs]
+        if len(set(values)) > 1 or name in ("holdout", "max_size", "background"):  # these part the tables
+            rows.append([name, *values])
     rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

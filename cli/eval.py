@@ -1,17 +1,15 @@
 """`nsss eval`: how close a model's renders are to the photos."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from .comparing import Entry, compared, tables, views_in_words
-from .views import Opened, open_model, view_options, views_of
+from .comparing import compared, entry_of, tables, views_in_words
+from .views import open_model, view_options, views_of
 
 if TYPE_CHECKING:
-    from nsss.capture import View
     from nsss.files.spz import SpzAxes
 
 
@@ -63,29 +61,9 @@ def command(
         if len(models) == 1:
             click.echo(json.dumps(report, indent=2) if as_json else summary(report))
             return
-        entries.append(_entry(path, opened, views, report))
+        entries.append(entry_of(path, opened, views, report))
     comparison = compared(entries)
     click.echo(json.dumps(comparison, indent=2) if as_json else tables(comparison))
-
-
-def _entry(path: Path, opened: Opened, views: list["View"], report: dict[str, Any]) -> Entry:
-    import hashlib
-
-    from nsss.evaluate.scores import scorable
-    from nsss.runs.opening import metrics_of, run_of
-
-    run, background = run_of(path), tuple(opened.model.settings.background)
-    metrics = metrics_of(path)
-    recorded = {
-        key: metrics[key] if isinstance(metrics.get(key), kind) else None
-        for key, kind in (("nsss_version", str), ("train_seconds", float))
-    }
-    # By their pixels, before any run's exposure is undone: names and places say nothing of what was scored.
-    pictures = frozenset(
-        (report["split"], hashlib.sha256(photo.texels.data).digest(), photo.has_alpha and background)
-        for _, photo in scorable([replace(view, gain=None) for view in views])
-    )
-    return Entry({"model": str(path)} | report | recorded, run.config.given() if run else {}, pictures)
 
 
 def summary(report: dict[str, Any]) -> str:

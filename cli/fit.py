@@ -18,10 +18,11 @@ from nsss.extras import require
 from .console import tell
 from .eval import summary
 from .view import address_options, live_view
-from .views import open_capture
+from .views import check_spz_axes, open_capture, spz_axes_option
 
 if TYPE_CHECKING:
     from nsss.capture import Capture
+    from nsss.files.spz import SpzAxes
     from nsss.runs.plan import Plan
     from nsss.team import Team
 
@@ -109,6 +110,7 @@ def _assignment(text: str) -> tuple[str, Any]:
 @click.option(
     "--init", type=click.Path(path_type=Path), metavar="MODEL", help="Start a new run from a model."
 )
+@spz_axes_option
 @click.option("--view", is_flag=True, help="Watch the training in a browser.")
 @address_options
 def command(**arguments: Any) -> None:
@@ -142,6 +144,7 @@ def _lead(
     resume: bool,
     overwrite: bool,
     init: Path | None,
+    spz_axes: "SpzAxes | None",
     view: bool,
     host: str,
     port: int | None,
@@ -159,13 +162,15 @@ def _lead(
     config = Config(**options).over(Config.of(dict(map(_assignment, assignments))))
     if config_path:
         file = read_config_file(config_path)
-        config, init = config.over(file.config), init or file.init
+        config, spz_axes = config.over(file.config), spz_axes if init else spz_axes or file.spz_axes
+        init = init or file.init
+    check_spz_axes(init, spz_axes)
     if view:
         require("viewer", "--view")
     capture, output = _capture_and_run(data, output, config, init, resume=resume, overwrite=overwrite)
     folder = RunFolder(output)
     try:
-        plan = make_plan(capture, config, output, init, resume=resume, overwrite=overwrite)
+        plan = make_plan(capture, config, output, init, resume=resume, overwrite=overwrite, spz_axes=spz_axes)
         tell(_describe(plan, output, team.size))
         with ExitStack() as stack:
             shown = replace(plan, config=replace(plan.config, device=whole_model_device(plan.config, team)))
@@ -201,9 +206,10 @@ def _capture_and_run(
 ) -> tuple["Capture", Path]:
     """What to train on and where. Bare photos or a video get their poses first."""
     from nsss.poses.source import find_source, is_bare
-    from nsss.runs.plan import check_request
-    from nsss.runs.posing import default_folder_for, pose_in_run, posed_capture
-    from nsss.runs.run_folder import RunFolder, default_folder
+    from nsss.runs.default_folder import default_folder
+    from nsss.runs.plan import check_start
+    from nsss.runs.posing import pose_in_run, posed_capture
+    from nsss.runs.run_folder import RunFolder
 
     from .progress import step_progress
 
@@ -211,8 +217,9 @@ def _capture_and_run(
         capture = open_capture(data)
         return capture, output or default_folder(capture, resume=resume)
     source = find_source(data)
-    run = RunFolder(output or default_folder_for(source, resume=resume))
-    check_request(source, config, run, init, resume=resume, overwrite=overwrite)
+    run = RunFolder(output or default_folder(source, resume=resume))
+    run.check_usable(source, resume=resume, overwrite=overwrite)
+    check_start(config, run, init, resume=resume)
     with step_progress() as on_progress:
         placement = pose_in_run(source, run, on_progress, resume=resume, overwrite=overwrite)
     if placement:

@@ -14,6 +14,7 @@ from nsss.runs.signals import raised_signals, signal_of
 from .console import saved_files, set_up_console, tell
 
 COMMANDS = ["fit", "view", "render", "eval", "inspect", "export", "poses", "sample", "check"]
+NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 class Commands(click.Group):
@@ -40,9 +41,7 @@ class Commands(click.Group):
             raise  # click ends quietly on this one
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
-            cure = (
-                "Make room there." if error.errno == errno.ENOSPC else "Check the path and its permissions."
-            )
+            cure = "Make room there." if error.errno in NO_ROOM else "Check the path and its permissions."
             raise click.ClickException(f"{place}{error.strerror or error}. {cure}") from error
 
 

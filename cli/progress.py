@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rich import progress
 from rich.console import Console
@@ -30,12 +30,8 @@ def counted(items: Sequence[Item], description: str) -> Iterable[Item]:
 @contextmanager
 def training_progress() -> Iterator[Callable[["Progress"], None]]:
     """Yields the trainer's `on_step`. It draws from the trainer's thread, so no other competes with it."""
-    console = Console(stderr=True)
-    console.width -= len("^C ")  # or its echo would wrap, and the bar be drawn twice
-    columns = progress.BarColumn(bar_width=None), progress.TextColumn("{task.description}")
-    bar = progress.Progress(*columns, console=console, auto_refresh=False)
-    task = bar.add_task("Loading", total=None)
-    pause = SECONDS_PER_REFRESH if console.is_terminal else SECONDS_PER_LINE
+    bar, task = _bar("Loading", auto_refresh=False)
+    pause = SECONDS_PER_REFRESH if bar.console.is_terminal else SECONDS_PER_LINE
     recent: deque[tuple[float, int]] = deque(maxlen=round(SECONDS_PER_LINE / pause) + 1)  # times and steps
 
     def show(now: "Progress") -> None:
@@ -48,7 +44,7 @@ def training_progress() -> Iterator[Callable[["Progress"], None]]:
             earlier, earlier_step = recent[0]
             left = (clock - earlier) / (now.step - earlier_step) * (now.steps - now.step)
             text += f"  {timedelta(seconds=round(left))} left"
-        if console.is_terminal:
+        if bar.console.is_terminal:
             with suppress(OSError):
                 bar.update(task, description=text, completed=now.step, total=now.steps, refresh=True)
         else:
@@ -61,17 +57,13 @@ def training_progress() -> Iterator[Callable[["Progress"], None]]:
 @contextmanager
 def step_progress() -> Iterator[Callable[[str, int, int], None]]:
     """Yields what to tell a step's name, how much of it is done, and how much there is (0 if unknown)."""
-    console = Console(stderr=True)
-    console.width -= len("^C ")
-    text_column = progress.TextColumn("{task.description}", markup=False)
-    bar = progress.Progress(progress.BarColumn(bar_width=None), text_column, console=console, transient=True)
-    task = bar.add_task("Starting", total=None)
+    bar, task = _bar("Starting", transient=True)
     shown, shown_at = "", 0.0
 
     def show(step: str, done: int, total: int) -> None:
         nonlocal shown, shown_at
         text = f"{step}  {done:,}/{max(done, total):,}" if total else step
-        if console.is_terminal:
+        if bar.console.is_terminal:
             bar.update(task, description=text, completed=done, total=total or 1)
         elif step != shown or time.monotonic() - shown_at >= SECONDS_PER_LINE:
             shown, shown_at = step, time.monotonic()
@@ -79,6 +71,14 @@ def step_progress() -> Iterator[Callable[[str, int, int], None]]:
 
     with _on_a_terminal(bar):
         yield show
+
+
+def _bar(description: str, **options: Any) -> tuple[progress.Progress, progress.TaskID]:
+    console = Console(stderr=True)
+    console.width -= len("^C ")  # or its echo would wrap, and the bar be drawn twice
+    columns = progress.BarColumn(bar_width=None), progress.TextColumn("{task.description}", markup=False)
+    bar = progress.Progress(*columns, console=console, **options)
+    return bar, bar.add_task(description, total=None)
 
 
 @contextmanager

@@ -8,8 +8,9 @@ import click
 
 from nsss.errors import NsssError
 
+from .console import tell
 from .shots import Move, move_options, shot_of
-from .views import open_model, view_options, views_of, warn_if_assumed
+from .views import open_model, view_options, views_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -64,18 +65,18 @@ def command(
     _check_output(output, is_video=is_video)
 
     from nsss.evaluate.pictures import frame_path, save_frames, save_pictures, save_video
+    from nsss.runs.run_folder import check_outside
 
     of_photos = not (is_video or move.asked)
-    needs = {
-        "needs_capture": of_photos or move.tour,
-        "needs_split": split != "all" and (of_photos or bool(split)),
-    }
-    opened = open_model(model, data, max_size, device, spz_axes, **needs)
+    needs_capture, needs_split = of_photos or move.tour, split != "all" and (of_photos or bool(split))
+    opened = open_model(
+        model, data, max_size, device, spz_axes, needs_capture=needs_capture, needs_split=needs_split
+    )
     mixture, capture = opened.model, opened.capture
     if not len(mixture):
         raise NsssError(f"{model} has no components, so there is nothing to draw. Give a trained model.")
-    if capture and needs["needs_split"]:
-        warn_if_assumed(model, capture)
+    if capture and needs_split and capture.assumed:
+        tell(f"Warning: The split is assumed: nothing proves which of these photos {model} was trained on.")
     if capture and of_photos:
         _, views = views_of(capture, split)
         paths = [output / view.output_name for view in views]
@@ -88,7 +89,7 @@ def command(
     cameras = shot.frames(max_size)
     pictures = _painted(mixture, channel, device, cameras)
     if is_video:
-        _check_outside(capture, output)
+        check_outside(capture, output)
         save_video(pictures, output, cameras[0].width, cameras[0].height, shot.fps)
     else:
         _check_pictures([frame_path(output, index) for index in range(len(cameras))], capture)
@@ -126,15 +127,9 @@ def _check_output(output: Path, *, is_video: bool) -> None:
 
 def _check_pictures(paths: Iterable[Path], capture: "Capture | None") -> None:
     from nsss.evaluate.pictures import is_render
-
-    for path in paths:
-        _check_outside(capture, path.parent)
-        if path.exists() and not is_render(path):
-            raise NsssError(f"{path} is no render by nsss, and would be replaced. Give -o another folder.")
-
-
-def _check_outside(capture: "Capture | None", output: Path) -> None:
     from nsss.runs.run_folder import check_outside
 
-    if capture is not None:
-        check_outside(capture, output)
+    for path in paths:
+        check_outside(capture, path.parent)
+        if path.exists() and not is_render(path):
+            raise NsssError(f"{path} is no render by nsss, and would be replaced. Give -o another folder.")

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from nsss.evaluate.split import SplitCapture
     from nsss.files.spz import SpzAxes
     from nsss.model import Mixture
+
+logger = logging.getLogger("nsss")
 
 ONLY_FOR_TRAINING = ("no-points", "bad-points")  # kinds of a capture's warnings
 
@@ -57,7 +59,7 @@ def open_capture(
     capture = read_capture(data, holdout=holdout, max_size=max_size)
     for warning in capture.warnings:
         if for_training or warning.kind not in ONLY_FOR_TRAINING:
-            logging.getLogger("nsss").warning("%s", warning)
+            logger.warning("%s", warning)
     return capture
 
 
@@ -81,22 +83,39 @@ def open_model(
     needs_split: bool = False,
     checks_scene: bool = True,
 ) -> Opened:
+    from nsss.files.finding import MODEL_NAME
     from nsss.files.model_file import read_model_file
     from nsss.model import Mixture
 
-    file = read_model_file(path, spz_axes)
-    if spz_axes and file.layout != "spz":
-        raise NsssError(f"{file.path} is no .spz file, so --spz-axes does nothing. Leave it out.")
-    if (capture := _capture_of(path, data, max_size, needs_capture)) is None:
-        return Opened(Mixture.of_file(file))
+    check_spz_axes(path, spz_axes)
+    model = Mixture.of_file(file := read_model_file(path, spz_axes))
+    if not (data or needs_capture or path.is_dir() or path.name == MODEL_NAME):
+        return Opened(model)  # without the slow imports below
 
-    from nsss.evaluate.likeness import shows_scene
+    from nsss.evaluate.likeness import ANOTHER_SCENE, shows_scene
     from nsss.evaluate.split import SplitCapture, with_split
     from nsss.runs.corrections_file import read_corrections, refined
-    from nsss.runs.opening import UnknownSplit, facing, run_of, with_provenance
+    from nsss.runs.opening import UnknownSplit, own_capture, run_of, with_fitting_axes, with_provenance
     from nsss.runs.run_folder import RunFolder
 
-    model = as_opened = facing(file, capture, device)
+    folder = RunFolder.of_model(path)
+    try:
+        if not ((run := run_of(path)) or data or needs_capture):
+            return Opened(model)
+        place, settings = data or own_capture(model, path, run), run.config.given() if run else {}
+        max_size = settings.get("max_size") if max_size is None else max_size
+        capture = open_capture(place, settings.get("holdout", 8), max_size, for_training=False)
+    except NsssError as error:
+        if data or needs_capture:
+            raise
+        logger.warning("Going by the model alone. %s", error)
+        return Opened(model)
+    if run and not folder.metrics.exists():
+        logger.warning("The run in %s has not finished.", folder.path)
+
+    model = as_opened = (
+        with_fitting_axes(model, file.path, capture, device) if file.has_assumed_axes else model
+    )
     try:
         model = with_provenance(model, path, capture)
         split = with_split(capture, model.provenance)
@@ -110,46 +129,14 @@ def open_model(
             # A provenance worked out from this capture proves nothing of it, unless it is the run's own.
             other_scene = not shows_scene(as_opened if data else model, capture, device)
     if other_scene:
-        logging.getLogger("nsss").warning(
-            "%s does not resemble the photos of %s: it shows another scene, or stands in other coordinates. "
-            "Give --data the capture and poses that it was trained on.",
-            *(path, capture.root),
-        )
-    if run_of(path):
-        split = replace(
-            split, views=refined(split, read_corrections(RunFolder.of_model(path).corrections)).views
-        )
-    return Opened(model, split, other_scene)
+        cure = "Give --data the capture and poses that it was trained on."
+        logger.warning(ANOTHER_SCENE, path, capture.root, cure)
+    return Opened(model, refined(split, read_corrections(folder.corrections)) if run else split, other_scene)
 
 
-def _capture_of(model: Path, data: Path | None, max_size: int | None, needed: bool) -> "Capture | None":
-    """A lone model has none. A run's that cannot be read is worth a warning."""
-    from nsss.files.finding import MODEL_NAME
-
-    if not (data or needed or model.is_dir() or model.name == MODEL_NAME):
-        return None
-    from nsss.runs.opening import run_of  # slow to import
-    from nsss.runs.run_folder import RunFolder
-
-    try:
-        if (run := run_of(model)) is None or run.data is None:
-            if data is None and needed:
-                raise NsssError(f"{model} belongs to no run, so its capture is unknown. Name it with --data.")
-            return open_capture(data, max_size=max_size, for_training=False) if data else None
-        if data is None and not run.data.exists():
-            raise NsssError(
-                f"{model} was trained on {run.data}, which is gone. Name its new place with --data."
-            )
-        if not (folder := RunFolder.of_model(model)).metrics.exists():
-            logging.getLogger("nsss").warning("The run in %s has not finished.", folder.path)
-        holdout = 8 if run.config.holdout is None else run.config.holdout
-        max_size = run.config.max_size if max_size is None else max_size
-        return open_capture(data or run.data, holdout, max_size, for_training=False)
-    except NsssError as error:
-        if data or needed:
-            raise
-        logging.getLogger("nsss").warning("Going by the model alone. %s", error)
-        return None
+def check_spz_axes(model: Path | None, spz_axes: "SpzAxes | None") -> None:
+    if spz_axes and not (model and model.suffix.lower() == ".spz"):
+        raise NsssError(f"{model or 'The start'} is no .spz file, so --spz-axes does nothing. Leave it out.")
 
 
 def views_of(capture: "Capture", split: str | None) -> tuple[str, list["View"]]:
@@ -160,10 +147,3 @@ def views_of(capture: "Capture", split: str | None) -> tuple[str, list["View"]]:
         other = "train" if split == "test" else "test"
         raise NsssError(f"No view of {capture.root} was {finding}. Use --split {other} or --split all.")
     return split, views
-
-
-def warn_if_assumed(path: Path, capture: "SplitCapture") -> None:
-    if capture.assumed:
-        logging.getLogger("nsss").warning(
-            "The split is assumed: nothing proves which of these photos %s was trained on.", path
-        )

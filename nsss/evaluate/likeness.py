@@ -1,34 +1,39 @@
 """Whether a model shows a capture's scene, and stands in its coordinates."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 
 from nsss.arrays import thinned
-from nsss.camera import Camera
 from nsss.capture import Capture, View
 from nsss.channels import to_8_bit
 from nsss.evaluate.scores import scorable
-from nsss.evaluate.split import marks_of
+from nsss.evaluate.split import marks_of, views_at
 from nsss.model import Mixture
-from nsss.paths.framing import poses_of
 from nsss.rendering import Renderer
 
 CHECKED_PHOTOS, CHECKED_SIZE = 4, 128
-DETAIL = (
-    0.04  # of a picture's longer side. Sky above ground, or an object on black, is common to many scenes.
-)
+# Of a picture's longer side. Anything coarser, such as sky above ground, is common to many scenes.
+DETAIL = 0.04
 LEAST_LIKENESS = 0.3
-POSE_TOLERANCE = 1e-4  # a model's file keeps five decimals of a rotation, and six digits of a position
+ANOTHER_SCENE = (
+    "%s does not resemble the photos of %s: it shows another scene, or stands in other coordinates. %s"
+)
 
 
 def shows_scene(model: Mixture, capture: Capture, device: str | None = None) -> bool:
     """By the model's cameras and provenance if they prove it, and otherwise by a few small renders."""
-    if model.provenance and any(views_at(model, capture.views)):
-        contents = [marks_of(view).content for view in thinned(capture.views, 32)]
-        if 2 * sum(map(model.provenance.may_have_trained_on, contents)) >= len(contents):
-            return True
+    if known_share(model, capture.views) >= 0.5 and any(views_at(model, capture.views)):
+        return True
     return likeness(model, capture.views, device) >= LEAST_LIKENESS
+
+
+def known_share(model: Mixture, views: Sequence[View]) -> float:
+    """The share of the photos whose very bytes the model was trained on."""
+    if not (provenance := model.provenance):
+        return 0.0
+    return fmean(provenance.may_have_trained_on(marks_of(view).content) for view in thinned(views, 32))
 
 
 def likeness(model: Mixture, views: Sequence[View], device: str | None = None) -> float:
@@ -50,16 +55,3 @@ def likeness(model: Mixture, views: Sequence[View], device: str | None = None) -
         if theirs.std():
             correlations.append(np.corrcoef(ours, theirs)[0, 1] if ours.std() else 0.0)
     return float(np.median(correlations)) if correlations else 0.0
-
-
-def views_at(model: Mixture, views: Sequence[View]) -> list[set[View]]:
-    """For each of the cameras that the model keeps, the views that have its pose."""
-    positions, rotations = poses_of([view.camera for view in views])
-    reach = np.abs(positions - model.origin).max()
-
-    def at(camera: Camera) -> set[View]:
-        near = np.abs(positions - camera.centre).max(axis=1) <= POSE_TOLERANCE * reach / 10
-        aligned = np.abs(rotations - camera.rotation).max(axis=(1, 2)) <= POSE_TOLERANCE
-        return {views[index] for index in np.flatnonzero(near & aligned).tolist()}
-
-    return [at(camera) for camera in model.cameras]

@@ -1,31 +1,36 @@
 """Which of a capture's views a model was trained on, and which are truly held out."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from nsss.camera import Camera
 from nsss.capture import Capture, View
 from nsss.capture.listing import Role
+from nsss.files.cameras import kept_cameras
 from nsss.files.provenance import MOST_HELD_OUT_MARKS, Provenance, bloom_filter
 from nsss.model import Mixture
+from nsss.paths.framing import poses_of
 
 Standing: TypeAlias = Literal["held out", "trained", "new"]
 SAMPLED_BYTES = 4096
+TRIED_HOLDOUTS = range(33)
+POSE_TOLERANCE = 1e-4  # a model's file keeps five decimals of a rotation, and six digits of a position
 
 
 @dataclass(frozen=True, eq=False)
 class SplitCapture(Capture):
     """A capture whose `train` and `test` are one model's own, and follow from no rule."""
 
-    assumed: bool = False  # as in Split
+    assumed: bool = False  # nothing proves that the model never saw the test views
 
     @classmethod
     def splitting(
-        cls, capture: Capture, train: list[View], test: list[View], assumed: bool = False
+        cls, capture: Capture, train: Iterable[View], test: Iterable[View], assumed: bool
     ) -> "SplitCapture":
         roles: dict[View, Role] = dict.fromkeys(train, "train")
         roles.update(dict.fromkeys(test, "test"))
@@ -42,13 +47,6 @@ class SplitCapture(Capture):
         return [view for view in self.views if view.role == "test"]
 
 
-@dataclass(frozen=True)
-class Split:
-    train: list[View]
-    test: list[View]
-    assumed: bool  # nothing proves that the model never saw the test views
-
-
 class Marks(NamedTuple):
     """Finding poses again, shrinking and renaming each change only one of a photo's marks."""
 
@@ -59,7 +57,7 @@ class Marks(NamedTuple):
 
 def provenance_of(capture: Capture, steps: int, init: Mixture | None = None) -> Provenance:
     """The `Mixture.provenance` for a run of so many steps on `capture.train`, started from `init`."""
-    earlier = init.provenance if init is not None else None
+    earlier = None if init is None else _known_provenance(init, capture)
     trained = list(map(marks_of, capture.train))
     held_out: list[Marks] = []
     for marks in map(marks_of, capture.test):
@@ -77,17 +75,17 @@ def provenance_of(capture: Capture, steps: int, init: Mixture | None = None) -> 
     )
 
 
-def split_of(model: Mixture, capture: Capture) -> Split:
-    """The views that the model was trained on, and those that were held out from it and from its start.
-
-    Photos that were added later are test views only where the capture has none of those that were held out.
-    """
-    return _split(capture, model.provenance)
+def split_of(model: Mixture, capture: Capture) -> SplitCapture:
+    """The views that the model was trained on, and those that were held out from it and from its start."""
+    return with_split(capture, _known_provenance(model, capture))
 
 
-def _split(capture: Capture, provenance: Provenance | None) -> Split:
+def with_split(capture: Capture, provenance: Provenance | None) -> SplitCapture:
+    """Photos that were added later are test views only if the capture has none of the held-out ones."""
+    if isinstance(capture, SplitCapture):
+        return capture
     if provenance is None:
-        return Split(capture.train, capture.test, assumed=True)
+        return SplitCapture.splitting(capture, capture.train, capture.test, assumed=True)
     marks = {view: marks_of(view) for view in capture.views}
     standings = {view: _standing(marks[view], provenance) for view in capture.views}
     train, held_out, new = (
@@ -103,15 +101,36 @@ def _split(capture: Capture, provenance: Provenance | None) -> Split:
     known = sum(_standing_by(marks[view][:2], provenance) != "new" for view in capture.views)
     by_name_alone = any(_standing_by(marks[view][:2], provenance) == "new" for view in test)
     assumed = provenance.unknown_start or (by_name_alone and 2 * known < provenance.photos)
-    return Split(train, [view for view in capture.views if view in test], assumed)
+    return SplitCapture.splitting(capture, train, test, assumed)
 
 
-def with_split(capture: Capture, provenance: Provenance | None) -> SplitCapture:
-    """The capture, split as a model of this provenance has it."""
-    if isinstance(capture, SplitCapture):
-        return capture
-    split = _split(capture, provenance)
-    return SplitCapture.splitting(capture, split.train, split.test, split.assumed)
+def split_by_cameras(model: Mixture, capture: Capture, holdouts: Iterable[int]) -> Capture | None:
+    """A model of 0.2.0 has no provenance, but the cameras that it keeps give away its split."""
+    if any(places := views_at(model, capture.views)):
+        for split in map(capture.split, holdouts):
+            kept = kept_cameras(split.train)
+            if len(kept) == len(places) and all(map(set.__contains__, places, kept)):
+                return split
+    return None
+
+
+def views_at(model: Mixture, views: Sequence[View]) -> list[set[View]]:
+    """For each of the cameras that the model keeps, the views that have its pose."""
+    positions, rotations = poses_of([view.camera for view in views])
+    reach = np.abs(positions - model.origin).max()
+
+    def at(camera: Camera) -> set[View]:
+        near = np.abs(positions - camera.centre).max(axis=1) <= POSE_TOLERANCE * reach / 10
+        aligned = np.abs(rotations - camera.rotation).max(axis=(1, 2)) <= POSE_TOLERANCE
+        return {views[index] for index in np.flatnonzero(near & aligned).tolist()}
+
+    return [at(camera) for camera in model.cameras]
+
+
+def _known_provenance(model: Mixture, capture: Capture) -> Provenance | None:
+    if not model.provenance and (split := split_by_cameras(model, capture, TRIED_HOLDOUTS)):
+        return replace(provenance_of(split, steps=0), unknown_start=True)
+    return model.provenance
 
 
 def trained_among(model: Mixture, views: Sequence[View]) -> int:

@@ -1,5 +1,6 @@
 """config.toml: a run's settings, and under [source] what it was trained on, where, and by which nsss."""
 
+import itertools
 import os
 import re
 import tomllib
@@ -14,17 +15,19 @@ from nsss import __version__
 from nsss.config import Config
 from nsss.errors import NsssError
 from nsss.files.atomic import replacing
+from nsss.files.spz import SpzAxes
 
-SOURCE_KEYS = "data", "init", "run", "nsss_version"
+SOURCE_KEYS = "data", "init", "spz_axes", "run", "nsss_version"
 MAX_BYTES = 1 << 15
 
 
 @dataclass(frozen=True)
 class ConfigFile:
     config: Config
-    data: Path | None = None  # the capture
+    data: Path | None = None  # the capture, unless it was made in Python
     init: Path | None = None  # the model that the run started from
-    data_places: tuple[Path, ...] = ()  # where the capture was, then where it is if it moved with the run
+    spz_axes: SpzAxes | None = None  # of that model, if they were given
+    moved_data: Path | None = None  # where the capture is if it has moved along with the run
 
 
 def parsed(text: str) -> dict[str, Any]:
@@ -40,14 +43,14 @@ def parsed(text: str) -> dict[str, Any]:
 
 
 def belongs_to_a_run(path: Path) -> bool:
-    """A user's own file of settings names no capture, and nor does another program's config.toml."""
+    """A user's own file of settings names no capture or run, and nor does another program's config.toml."""
     if not path.is_file():
         return False
     try:
         source = _values_in(path).get("source")
     except ValueError:  # a run's that is damaged, of which reading it will say more
-        return bool(re.search(rb"^\[source\]\s+data =", path.read_bytes(), re.MULTILINE))
-    return isinstance(source, dict) and "data" in source
+        return bool(re.search(rb"^\[source\]\s+(data|run) =", path.read_bytes(), re.MULTILINE))
+    return isinstance(source, dict) and ("data" in source or "run" in source)
 
 
 def read_config_file(path: Path) -> ConfigFile:
@@ -68,8 +71,12 @@ def read_config_file(path: Path) -> ConfigFile:
         config = Config.of(values)
     except NsssError as error:
         raise NsssError(f"{path}: {error}") from None
-    data, init = (_places(source.get(key), source.get("run"), path.parent) for key in ("data", "init"))
-    return ConfigFile(config, _first_found(data), _first_found(init), data)
+    data, init = (path.parent / source[key] if key in source else None for key in ("data", "init"))
+    here = Path(os.path.abspath(path.parent))  # noqa: PTH100 (runs/ may be a link)
+    former = source.get("run") or _guess_former_folder(Path(source.get("data", "")), here)
+    moved_data, moved_init = (_moved(Path(source.get(key, "")), former, here) for key in ("data", "init"))
+    init = moved_init if init and moved_init and not os.path.lexists(init) else init
+    return ConfigFile(config, data, init, source.get("spz_axes"), moved_data)
 
 
 def write_config_file(path: Path, contents: ConfigFile) -> None:
@@ -77,6 +84,7 @@ def write_config_file(path: Path, contents: ConfigFile) -> None:
     source = {key: os.fspath(place.absolute()) for key, place in places.items() if place}
     if contents.data and contents.data.parent.resolve() == path.parent.resolve():
         source["data"] = contents.data.name  # a run's own capture moves with it
+    source |= {"spz_axes": contents.spz_axes} if contents.spz_axes else {}
     values = contents.config.given() | {"source": source | {"nsss_version": __version__}}
     with replacing(path) as file:
         file.write(tomli_w.dumps(values).encode(errors="replace"))
@@ -96,22 +104,19 @@ def _values_in(path: Path) -> dict[str, Any]:
     return parsed(path.read_text(encoding="utf-8-sig"))
 
 
-def _places(written: str | None, run: str | None, folder: Path) -> tuple[Path, ...]:
-    """The path as written, then where it leads if the project around the run has moved as a whole."""
-    if written is None:
-        return ()
-    place, here = folder / written, Path(os.path.abspath(folder))  # noqa: PTH100 (runs/ may be a link)
-    if not Path(written).is_absolute():
-        return (place,)
-    if run:
+def _moved(place: Path, former: Path | str | None, here: Path) -> Path | None:
+    """What lies to the run's folder as `place` did when that folder was `former`, if anything else does."""
+    if former and place.is_absolute():
         with suppress(ValueError):  # on another drive
-            return place, Path(os.path.normpath(here / os.path.relpath(place, run)))
-        return (place,)
-    # 0.2.0 did not record its folder, which is most often PROJECT/runs/NAME or PROJECT/NAME.
-    tails = (place.parts[start:] for start in range(1, len(place.parts)))
-    guesses = (base.joinpath(*tail) for tail in tails for base in (here.parent.parent, here.parent))
-    return place, *(guess for guess in guesses if not os.path.lexists(guess / "config.toml"))
+            moved = Path(os.path.normpath(here / os.path.relpath(place, former)))
+            return moved if moved != place and os.path.lexists(moved) else None
+    return None
 
 
-def _first_found(places: tuple[Path, ...]) -> Path | None:
-    return next(filter(os.path.exists, places), places[0] if places else None)
+def _guess_former_folder(data: Path, here: Path) -> Path | None:
+    """0.2.0 did not record it. It is most often PROJECT/runs/NAME or PROJECT/NAME, beside the data."""
+    for project, depth in itertools.product(reversed(data.parents), (2, 1)):
+        former = project.joinpath(*here.parts[-depth:])
+        if (moved := _moved(data, former, here)) and not os.path.lexists(moved / "config.toml"):
+            return former
+    return None

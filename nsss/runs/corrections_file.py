@@ -2,10 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -16,8 +15,9 @@ from nsss.errors import NsssError
 from nsss.files.atomic import replacing
 
 if TYPE_CHECKING:  # reading the file should not wait for SciPy
-    from nsss.corrections.learning import Corrections
+    from nsss.train.trainer import Trainer
 
+AnyCapture = TypeVar("AnyCapture", bound=Capture)
 FORMAT_VERSION = 1
 SHAPES = {"rotation": (3, 3), "translation": (3,), "gain": (3,), "given": (3, 4)}
 
@@ -32,13 +32,20 @@ class Correction:
     given: np.ndarray  # the capture's own rotation, with its translation as a fourth column
 
 
-def write_corrections(path: Path, views: Sequence[View], corrections: "Corrections", scale: float) -> None:
-    """`scale` is the normalisation's."""
-    cameras = corrections.cameras([view.camera for view in views], scale)
-    photos = {
-        view.name: asdict(Correction(camera.rotation, camera.translation, gain, _pose(view.camera)))
-        for view, camera, gain in zip(views, cameras, corrections.gains(), strict=True)
+def corrections_of(trainer: "Trainer") -> dict[str, Correction]:
+    """By the photo's name. Empty for a run that learns none."""
+    if not (learned := trainer.state.corrections):
+        return {}
+    views = trainer.capture.train
+    cameras = learned.cameras([view.camera for view in views], trainer.state.normalisation.scale)
+    return {
+        view.name: Correction(camera.rotation, camera.translation, gain, _pose(view.camera))
+        for view, camera, gain in zip(views, cameras, learned.gains(), strict=True)
     }
+
+
+def write_corrections(path: Path, corrections: dict[str, Correction]) -> None:
+    photos = {name: asdict(correction) for name, correction in corrections.items()}
     text = json.dumps({"format_version": FORMAT_VERSION, "photos": photos}, default=np.ndarray.tolist)
     with replacing(path) as file:
         file.write(text.encode() + b"\n")
@@ -61,9 +68,8 @@ def read_corrections(path: Path) -> dict[str, Correction]:
         ) from None
 
 
-def refined(capture: Capture, corrections: dict[str, Correction]) -> Capture:
+def refined(capture: AnyCapture, corrections: dict[str, Correction]) -> AnyCapture:
     """The capture with the poses that the run found, and its photos brought to the model's exposure."""
-
     by_file_name = defaultdict(list)  # 0.2.0 gave photos outside their folder other names
     for name, correction in corrections.items():
         by_file_name[PurePosixPath(name).name].append(correction)

@@ -46,18 +46,17 @@ def fit(
 def run(plan: Plan, on_step: Callable[[Progress], object], team: Team = ALONE, **options: Any) -> Mixture:
     """Alone, or as the leader of a team whose other ranks `follow`."""
     check_memory(plan.capture, plan.config, team)
-    if plan.folder:
-        with plan.folder.claimed():
-            # Another run may have come and gone since the plan was made.
-            plan.folder.check_usable(plan.capture, resume=plan.resume, overwrite=plan.overwrite)
-            recorder = Recorder(plan.folder, plan, team)
-            model, seconds = _train_recorded(_trainer(plan, team, **options), recorder, on_step)
-            recorder.write_metrics(model, seconds)  # in the memory that the trainer has given back
-            return model
-    trainer = _trainer(plan, team, **options)
-    for progress in trainer:
-        on_step(progress)
-    return trainer.model()
+    if not plan.folder:
+        for progress in (trainer := _trainer(plan, team, **options)):
+            on_step(progress)
+        return trainer.model()
+    with plan.folder.claimed():
+        # Another run may have come and gone since the plan was made.
+        plan.folder.check_usable(plan.capture, resume=plan.resume, overwrite=plan.overwrite)
+        recorder = Recorder(plan.folder, plan, team)
+        model, seconds = _train_recorded(_trainer(plan, team, **options), recorder, on_step)
+        recorder.write_results(model, seconds)  # in the memory that the trainer has given back
+        return model
 
 
 def follow(team: Team) -> None:

@@ -7,15 +7,15 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from nsss.files.atomic import put_in_place, replacing
 
 
-@dataclass(frozen=True)
 class Ledger:
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.left_alone: list[Path] = []  # the user's, which the run can do without writing
 
     def lists(self, file: Path) -> bool:
         """Not so in a run of 0.2.0, or in a copy made without hidden files."""
@@ -39,20 +39,23 @@ class Ledger:
 
     @contextmanager
     def writing(self, file: Path) -> Iterator[Path]:
-        """Where to write what then becomes `file`."""
+        """Where to write what then becomes `file`, unless that is left alone."""
         draft = file.with_name(f".next.{file.name}")
         try:
             yield draft
+            if file in self.left_alone:
+                draft.unlink()
+                return
             self.enter(file, draft)
         except BaseException as error:
             draft.unlink(missing_ok=True)
             if isinstance(error, OSError):
                 error.filename = str(file)
             raise
-        self.spare(file)
+        self.set_aside(file)
         put_in_place(draft, file)
 
-    def spare(self, file: Path) -> None:
+    def set_aside(self, file: Path) -> None:
         """Give the file another name if it is not as the run wrote it."""
         if not self.is_free(file):
             names = (file.with_stem(f"{file.stem}.kept-{number}") for number in itertools.count(1))

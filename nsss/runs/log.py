@@ -11,29 +11,20 @@ from nsss.files.atomic import replacing
 
 HEADING = b"step,seconds,loss,components,test_psnr\n"
 ROW = re.compile(rb"[-0-9.,inf]*\r?\n?")
+WHOLE_ROW = re.compile(rb"^(\d+),[-0-9.,inf]*\r?\n", re.MULTILINE)
 
 
-def holds_only_rows(path: Path) -> bool:
+def holds_only_rows(log: bytes) -> bool:
     """Whether nothing has been added to the log but by a run."""
-    heading, *rows = path.read_bytes().splitlines(keepends=True) or [HEADING]
+    heading, *rows = log.splitlines(keepends=True) or [HEADING]
     return heading == HEADING and all(map(ROW.fullmatch, rows))
 
 
 def start_log(path: Path, step: int, earlier: bytes = b"") -> None:
     """Keep the earlier log's whole rows up to `step`: a resumed run writes the later ones again."""
-    lines = earlier.splitlines(keepends=True)
-    numbered = ((line.partition(b",")[0], line) for line in lines if line.endswith(b"\n"))
     with replacing(path) as file:
-        file.writelines(
-            [
-                HEADING,
-                *(
-                    line
-                    for first, line in numbered
-                    if first.isdigit() and int(first) <= step and ROW.fullmatch(line)
-                ),
-            ]
-        )
+        file.write(HEADING)
+        file.writelines(row[0] for row in WHOLE_ROW.finditer(earlier) if int(row[1]) <= step)
 
 
 def append_row(

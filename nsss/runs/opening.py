@@ -1,25 +1,20 @@
-"""Open a model beside a capture, which can tell what the model's file does not."""
+"""What a model's run and its capture can tell that the model's file does not."""
 
 import logging
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nsss.capture import Capture, View
+from nsss.capture import Capture, read_capture
 from nsss.errors import NsssError
-from nsss.evaluate.likeness import LEAST_LIKENESS, likeness, views_at
-from nsss.evaluate.split import SplitCapture, provenance_of
-from nsss.files.cameras import MOST_CAMERAS, kept_cameras
+from nsss.evaluate.likeness import LEAST_LIKENESS, known_share, likeness
+from nsss.evaluate.split import TRIED_HOLDOUTS, SplitCapture, provenance_of, split_by_cameras, views_at
+from nsss.files.cameras import MOST_CAMERAS
 from nsss.files.finding import MODEL_NAME
-from nsss.files.model_file import ModelFile
-from nsss.files.provenance import Provenance
 from nsss.model import Mixture, load
 from nsss.runs.config_file import ConfigFile
 from nsss.runs.run_folder import RunFolder
-
-TRIED_HOLDOUTS = range(33)
 
 
 class UnknownSplit(NsssError):
@@ -38,66 +33,71 @@ def metrics_of(model: Path) -> dict[str, Any]:
     return {}
 
 
-def facing(file: ModelFile, capture: Capture | None, device: str | None = None) -> Mixture:
-    """The file's model. A .spz that does not state its axes gets those that suit the photos."""
-    model = Mixture.of_file(file)
-    if capture and file.has_assumed_axes:
-        turned = load(file.path, spz_axes="rdf")
-        if likeness(turned, capture.views, device) > max(
-            likeness(model, capture.views, device), LEAST_LIKENESS
-        ):
-            logging.getLogger(__name__).warning(
-                "%s fits the photos with a PLY's axes, so it is read as with --spz-axes rdf.", file.path
-            )
-            return turned
-    return model
+def own_capture(model: Mixture, path: Path, run: ConfigFile | None) -> Path:
+    """A run that has moved may have a capture in both its old and its new place. The model decides."""
+
+    def evidence(place: Path) -> tuple[int, float]:
+        with suppress(NsssError):
+            views = read_capture(place).views
+            return sum(map(bool, views_at(model, views))), known_share(model, views)
+        return -1, 0.0
+
+    if not (run and run.data):
+        why = "was trained on views that were made in Python" if run else "belongs to no run"
+        raise NsssError(f"{path} {why}, so its capture is unknown. Name it with --data.")
+    if not (places := [place for place in (run.moved_data, run.data) if place and place.exists()]):
+        raise NsssError(f"{path} was trained on {run.data}, which is gone. Name its new place with --data.")
+    return max(places, key=evidence) if places[1:] else places[0]
 
 
-def with_provenance(model: Mixture, path: Path, capture: Capture) -> Mixture:
-    """A model of nsss 0.2.0 or earlier gets the provenance that its run folder and its cameras give away.
+def with_fitting_axes(model: Mixture, spz: Path, capture: Capture, device: str | None = None) -> Mixture:
+    """The model of a .spz that does not state its axes, with those that suit the photos."""
+    turned = load(spz, spz_axes="rdf")
+    if likeness(turned, capture.views, device) <= max(likeness(model, capture.views, device), LEAST_LIKENESS):
+        return model
+    logging.getLogger(__name__).warning(
+        "%s fits the photos with a PLY's axes, so it is read as with --spz-axes rdf.", spz
+    )
+    return turned
 
-    Raises UnknownSplit. A foreign model stays without one.
+
+def with_provenance(model: Mixture, path: Path, capture: Capture, later: tuple[Path, ...] = ()) -> Mixture:
+    """A model of 0.2.0 gets the provenance that its run and its cameras give away. Raises UnknownSplit.
+
+    `later` are the starts already followed, since runs may have come to name one another.
     """
-    return replace(model, provenance=_provenance(model, path, capture, ()))
-
-
-def _provenance(model: Mixture, path: Path, capture: Capture, later: tuple[Path, ...]) -> Provenance | None:
     if model.provenance:
-        return model.provenance
+        return model
     run = run_of(path)
-    if (found := _training_split(model, path, capture, run)) is None:
-        return None
-    # With no run folder, nothing says that it did not start from another model.
-    in_doubt = run is None or (isinstance(found, SplitCapture) and found.assumed)
-    start: Mixture | None = model if run and run.init else None
-    if run and run.init and run.init.resolve() not in later:
-        try:
-            earlier = _provenance(load(run.init), run.init, capture, (*later, run.init.resolve()))
-        except (NsssError, OSError):
-            earlier = None
-        start = replace(model, provenance=earlier)
-    known = provenance_of(found, (run and run.config.steps) or 0, start)
-    return replace(known, unknown_start=known.unknown_start or in_doubt)
-
-
-def _training_split(model: Mixture, path: Path, capture: Capture, run: ConfigFile | None) -> Capture | None:
-    """The capture as the model's last run had it split. None if nothing ties the model to this capture."""
-    places = views_at(model, capture.views)
     holdout = run.config.holdout if run else None
     if holdout == 0:
-        return capture.split(0)
-    if any(places):
-        for each in TRIED_HOLDOUTS if holdout is None else [holdout]:
-            if _are_at(kept_cameras((split := capture.split(each)).train), places):
-                return split
+        split: Capture | None = capture.split(0)
+    else:
+        split = split_by_cameras(model, capture, [holdout or 0, *TRIED_HOLDOUTS])
+    if not (split := split or _split_of_changed_photos(model, path, capture, run)):
+        return model
+    start = None
+    if run and run.init:
+        start = replace(model, cameras=())  # stands for a start of which nothing is known
+        if run.init.resolve() not in later:
+            with suppress(NsssError, OSError):
+                start = with_provenance(load(run.init), run.init, capture, (*later, run.init.resolve()))
+    known = provenance_of(split, (run and run.config.steps) or 0, start)
+    # Unless the model is this run's own, nothing says that it did not start from another.
+    in_doubt = not run or (split.assumed if isinstance(split, SplitCapture) else split.holdout != holdout)
+    return replace(model, provenance=replace(known, unknown_start=known.unknown_start or in_doubt))
 
-    # The photos have changed since.
-    trained = set().union(*places)
+
+def _split_of_changed_photos(
+    model: Mixture, path: Path, capture: Capture, run: ConfigFile | None
+) -> SplitCapture | None:
+    """By the model's cameras and the names that its run scored. None if nothing ties it to this capture."""
+    trained = set().union(*views_at(model, capture.views))
     names = _scored_names(path)
     test = [view for view in capture.views if view.name in names] if names is not None else None
     # Names that still follow the rule may be those of renumbered photos.
     in_doubt = not trained or test == capture.test
-    if trained and len(places) < MOST_CAMERAS:  # it keeps every camera
+    if trained and len(model.cameras) < MOST_CAMERAS:  # it keeps every camera
         others = [view for view in capture.views if view not in trained]
         test, in_doubt = test if test and set(test) <= set(others) else others, False
     elif test is None and not (run or trained):
@@ -107,19 +107,12 @@ def _training_split(model: Mixture, path: Path, capture: Capture, run: ConfigFil
             f"{path} does not record its training photos, and those in {capture.root} have changed since. "
             "Restore them to learn which were held out, or use --split all."
         )
-    held_out = set(test)
-    train = [view for view in capture.views if view not in held_out and view.role != "spare"]
-    return SplitCapture.splitting(capture, train, test, in_doubt)
-
-
-def _are_at(views: Sequence[View], places: Sequence[set[View]]) -> bool:
-    return len(views) == len(places) and all(map(set.__contains__, places, views))
+    return SplitCapture.splitting(capture, (v for v in capture.views if v.role != "spare"), test, in_doubt)
 
 
 def _scored_names(path: Path) -> set[str] | None:
     """Of the held-out photos, if the run has finished."""
     metrics = metrics_of(path)
-    try:
+    with suppress(KeyError, TypeError):
         return {view["name"] for view in metrics["views"]} if metrics["split"] == "test" else set()
-    except (KeyError, TypeError):
-        return None
+    return None

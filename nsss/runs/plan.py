@@ -10,16 +10,18 @@ from nsss.capture import Capture
 from nsss.config import Config
 from nsss.devices import choose_device
 from nsss.errors import NsssError
-from nsss.evaluate.likeness import shows_scene
+from nsss.evaluate.likeness import ANOTHER_SCENE, shows_scene
 from nsss.evaluate.split import provenance_of
-from nsss.files.model_file import find_model, read_model_file
+from nsss.files.finding import find_model
+from nsss.files.model_file import ModelFile, read_model_file
 from nsss.files.provenance import Provenance
+from nsss.files.spz import SpzAxes
 from nsss.model import Mixture
 from nsss.runs.checkpoint import Checkpoint, read_checkpoint
 from nsss.runs.config_file import ConfigFile
 from nsss.runs.fingerprints import check_unchanged, fingerprints_of
-from nsss.runs.opening import UnknownSplit, facing, with_provenance
-from nsss.runs.run_folder import Inputs, RunFolder
+from nsss.runs.opening import UnknownSplit, with_fitting_axes, with_provenance
+from nsss.runs.run_folder import RunFolder
 from nsss.train.presets import complete
 
 MAY_CHANGE_ON_RESUME = ("device", "checkpoint_seconds")
@@ -33,6 +35,7 @@ class Plan:
     checkpoint: Checkpoint | None  # to continue from
     init: Mixture | None  # to start from
     init_path: Path | None
+    spz_axes: SpzAxes | None  # of `init_path`
     resume: bool
     overwrite: bool
     provenance: Provenance  # of the finished model
@@ -47,13 +50,18 @@ def make_plan(
     *,
     resume: bool = False,
     overwrite: bool = False,
+    spz_axes: SpzAxes | None = None,
 ) -> Plan:
     folder = None if output is None else RunFolder(Path(output))
     init_path = None if init is None or isinstance(init, Mixture) else Path(init)
     checkpoint = None
-    _check_folder(capture, folder, resume=resume, overwrite=overwrite)
+    if folder:
+        folder.check_usable(capture, resume=resume, overwrite=overwrite)
+    elif resume:
+        raise NsssError("resume continues the run in an output folder. Give that folder as output.")
     if folder and resume:
         earlier = folder.remembered() or ConfigFile(Config())
+        spz_axes = spz_axes or (earlier.spz_axes if init is None else None)
         if folder.checkpoint.exists():
             checkpoint = read_checkpoint(folder.checkpoint)
             config, init_path = _continued(config, checkpoint), _same_start(init_path, earlier, folder)
@@ -67,7 +75,8 @@ def make_plan(
 
     model = init if isinstance(init, Mixture) else None
     if init_path and not checkpoint:
-        model = _starting_model(init_path, folder, capture)
+        model = Mixture.of_file(file := _starting_file(init_path, folder, spz_axes))
+        model = with_fitting_axes(model, file.path, capture) if file.has_assumed_axes else model
     config = complete(config, capture, model)
     capture = capture.split(config.holdout).shrunk(config.max_size)
     if model is not None and len(model) and not checkpoint:
@@ -79,27 +88,16 @@ def make_plan(
         # An old checkpoint has no record of its start, but a start from a model shows in its settings.
         if not checkpoint.provenance and (init_path or config.burn_in == config.sh_interval == 0):
             provenance = replace(provenance, unknown_start=True)
-    return Plan(
-        capture, config, folder, checkpoint, model, init_path, resume, overwrite, provenance, fingerprints
-    )
+    start = model, init_path, spz_axes
+    return Plan(capture, config, folder, checkpoint, *start, resume, overwrite, provenance, fingerprints)
 
 
-def check_request(
-    inputs: Inputs, config: Config, folder: RunFolder, init: Path | None, *, resume: bool, overwrite: bool
-) -> None:
+def check_start(config: Config, folder: RunFolder, init: Path | None, *, resume: bool) -> None:
     """Those of `make_plan`'s refusals that need no capture, for when it would take minutes to make one."""
-    _check_folder(inputs, folder, resume=resume, overwrite=overwrite)
     if config.device == "cuda":
         choose_device(config.device)
     if init and not (resume and folder.checkpoint.exists()):
-        _starting_model(init, folder)
-
-
-def _check_folder(inputs: Inputs, folder: RunFolder | None, *, resume: bool, overwrite: bool) -> None:
-    if resume and (overwrite or folder is None):
-        raise NsssError("--resume continues the run in an output folder, and does not go with --overwrite.")
-    if folder:
-        folder.check_usable(inputs, resume=resume, overwrite=overwrite)
+        _starting_file(init, folder, None)
 
 
 def _continued(asked: Config, checkpoint: Checkpoint) -> Config:
@@ -127,18 +125,14 @@ def _examined(init: Mixture, path: Path | None, capture: Capture, config: Config
     with suppress(UnknownSplit, MemoryError):  # one of a team's devices may not hold it
         if shows_scene(init, capture, config.device):
             return with_provenance(init, path, capture) if path else init
-        logging.getLogger(__name__).warning(
-            "%s does not resemble the photos of %s: it shows another scene, or stands in other coordinates. "
-            "A run from a model only refines it, so leave out --init.",
-            path or "The model to start from",
-            capture.root,
-        )
+        cure = "A run from a model only refines it, so leave out --init."
+        logging.getLogger(__name__).warning(ANOTHER_SCENE, path or "The starting model", capture.root, cure)
     return init
 
 
-def _starting_model(init: Path, folder: RunFolder | None, capture: Capture | None = None) -> Mixture:
+def _starting_file(init: Path, folder: RunFolder | None, spz_axes: SpzAxes | None) -> ModelFile:
     if folder and find_model(init).resolve() == folder.model.resolve():
         raise NsssError(
             f"--init starts a new run, which would replace {folder.model}. Give -o another folder."
         )
-    return facing(read_model_file(init), capture)
+    return read_model_file(init, spz_axes)

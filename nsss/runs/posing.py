@@ -13,35 +13,11 @@ from nsss.capture.wording import first_few, refusal
 from nsss.errors import NsssError
 from nsss.poses.finding import Placement, write_capture
 from nsss.poses.source import Source
-from nsss.poses.staging import FILE_BROWSER_CACHES, staged, workshop_beside
+from nsss.poses.staging import FILE_BROWSER_CACHES, staged
 from nsss.poses.still import OnProgress
-from nsss.runs.run_folder import RunFolder, free_or_latest
+from nsss.runs.run_folder import RunFolder
 
 RECORD = "source.json"  # in the capture: what it was made of, and which files nsss wrote
-
-
-def default_folder_for(source: Source, *, resume: bool) -> Path:
-    """As for a capture, the first free folder under runs/ or, to resume, the latest run of these files."""
-    root, fingerprint = source.root.resolve(), source.fingerprint()
-    name = root.name if root.is_dir() else root.stem
-
-    def last_used(run: RunFolder) -> int | None:
-        try:
-            is_own = _recorded(run.capture, "fingerprint") == fingerprint
-        except NsssError:
-            if run.path.name.startswith(name):
-                raise
-            return None  # the damage is to some other scene's run
-        if not is_own:
-            was_killed_early = (
-                run.path.name.startswith(name)
-                and workshop_beside(run.capture).exists()
-                and not (run.files() or run.capture.exists())
-            )
-            return 0 if was_killed_early else None
-        return (run.config if run.config.exists() else run.capture / RECORD).stat().st_mtime_ns
-
-    return free_or_latest(name, source, last_used if resume else None)
 
 
 def pose_in_run(
@@ -51,8 +27,7 @@ def pose_in_run(
     fingerprint = source.fingerprint()
     with run.claimed():
         run.check_usable(source, resume=resume, overwrite=overwrite)
-        earlier = _recorded(run.capture, "fingerprint")
-        if earlier != fingerprint:
+        if (earlier := posed_from(run)) != fingerprint:
             if (earlier or run.files()) and not overwrite:
                 raise NsssError(
                     f"{run.path} was started from other photos than those now in {source.root}. "
@@ -62,13 +37,9 @@ def pose_in_run(
         if _recorded(place := posed_capture(source, run), "fingerprint") == fingerprint:
             logging.getLogger(__name__).info("Using the poses in %s", place)
             return None
-
-        def make_way() -> None:
-            _check_replaceable(run.capture, source.photos)  # minutes have passed
-            _remove(place, source.photos)
-
-        with staged(place, make_way) as draft:
+        with staged(place, lambda: _remove(place, source.photos)) as draft:
             placement = write_capture(source, draft, None, on_progress)
+            _check_replaceable(run.capture, source.photos)  # minutes have passed
             record = {"fingerprint": fingerprint, "files": sorted(_files_in(draft))}
             (draft / RECORD).write_text(json.dumps(record), encoding="utf-8")
         return placement
@@ -76,8 +47,13 @@ def pose_in_run(
 
 def posed_capture(source: Source, run: RunFolder) -> Path:
     """A run that is being replaced keeps its capture until the new one begins."""
-    waits = run.files() and _recorded(run.capture, "fingerprint") != source.fingerprint()
+    waits = run.files() and posed_from(run) != source.fingerprint()
     return run.next_capture if waits else run.capture
+
+
+def posed_from(run: RunFolder) -> Any:
+    """The fingerprint of what the run's capture was made of, if it has one."""
+    return _recorded(run.capture, "fingerprint")
 
 
 @contextmanager

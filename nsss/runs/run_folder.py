@@ -1,80 +1,41 @@
-"""A run's folder: where it goes, and the rule that nothing of the user's is overwritten unasked."""
+"""A run's folder: its files, and the rule that nothing of the user's is overwritten unasked."""
 
-import itertools
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-from nsss.capture import Capture
 from nsss.errors import NsssError
 from nsss.files.atomic import obstacle_to_writing
+from nsss.files.finding import MODEL_NAME
 from nsss.files.locks import locked
-from nsss.files.model_file import MODEL_NAME
 from nsss.runs.config_file import ConfigFile, belongs_to_a_run, read_config_file
 from nsss.runs.ledger import Ledger
+
+if TYPE_CHECKING:
+    from nsss.capture import Capture
+    from nsss.poses.source import Source
 
 # A run's config.toml gives every setting, and a hand-written one hardly all of these.
 ALWAYS_WRITTEN = {"preset", "device", "seed", "checkpoint_seconds"}
 
 
-class Inputs(Protocol):
-    """A capture, or the bare photos that one is made of."""
-
-    @property
-    def folder(self) -> Path: ...
-
-    def holds(self, path: Path) -> bool: ...
-
-
-@dataclass(frozen=True)
 class RunFolder:
-    path: Path
-
-    @property
-    def model(self) -> Path:
-        return self.path / MODEL_NAME
-
-    @property
-    def config(self) -> Path:
-        return self.path / "config.toml"
-
-    @property
-    def checkpoint(self) -> Path:
-        return self.path / "checkpoint.npz"
-
-    @property
-    def corrections(self) -> Path:
-        return self.path / "corrections.json"
-
-    @property
-    def log(self) -> Path:
-        return self.path / "log.csv"
-
-    @property
-    def metrics(self) -> Path:
-        return self.path / "metrics.json"
-
-    @property
-    def report(self) -> Path:
-        return self.path / "report.html"
-
-    @property
-    def capture(self) -> Path:
-        """Only a run from bare photos or a video has one."""
-        return self.path / "capture"
-
-    @property
-    def next_capture(self) -> Path:
-        """Where a new one waits while the run that it will replace still stands."""
-        return self.path / ".next.capture"
-
-    @property
-    def ledger(self) -> Ledger:
-        return Ledger(self.path / ".written.json")
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.model = path / MODEL_NAME
+        self.config = path / "config.toml"
+        self.checkpoint = path / "checkpoint.npz"
+        self.corrections = path / "corrections.json"
+        self.log = path / "log.csv"
+        self.metrics = path / "metrics.json"
+        self.report = path / "report.html"
+        self.results = self.metrics, self.report, self.model, self.corrections
+        self.capture = path / "capture"  # only a run from bare photos or a video has one
+        self.next_capture = path / ".next.capture"  # a new one waits here while the old run still stands
+        self.ledger = Ledger(path / ".written.json")
 
     @classmethod
     def of_model(cls, model: Path) -> "RunFolder":
@@ -83,16 +44,7 @@ class RunFolder:
 
     def files(self) -> list[Path]:
         """Those of a run's files that are there, with the one that says "finished" first."""
-        paths = (
-            self.metrics,
-            self.report,
-            self.model,
-            self.corrections,
-            self.checkpoint,
-            self.log,
-            self.config,
-        )
-        return list(filter(Path.exists, paths))
+        return list(filter(Path.exists, (*self.results, self.checkpoint, self.log, self.config)))
 
     def remembered(self) -> ConfigFile | None:
         """What the run that is here was trained on, and how."""
@@ -111,7 +63,9 @@ class RunFolder:
         has_results = any(path.exists() for path in (self.model, self.metrics, self.report))
         return self.checkpoint.exists() or (self.config.exists() and not has_results)
 
-    def check_usable(self, capture: Inputs, *, resume: bool, overwrite: bool) -> None:
+    def check_usable(self, capture: "Capture | Source", *, resume: bool, overwrite: bool) -> None:
+        if resume and overwrite:
+            raise NsssError("--resume continues a run, and does not go with --overwrite. Leave one out.")
         check_outside(capture, self.path)
         if obstacle := obstacle_to_writing(self.path):
             raise NsssError(f"{obstacle} is not a folder that you can write to. Give -o another place.")
@@ -156,47 +110,6 @@ class RunFolder:
                     place.rmdir()
 
 
-def check_outside(capture: Inputs, output: Path) -> None:
-    if capture.holds(output):
+def check_outside(capture: "Capture | Source | None", output: Path) -> None:
+    if capture is not None and capture.holds(output):
         raise NsssError(f"{output} lies inside the capture, which nsss leaves alone. Give -o another folder.")
-
-
-def default_folder(capture: Capture, *, resume: bool) -> Path:
-    """The first free one of runs/NAME, runs/NAME-2 and so on or, to resume, the capture's latest run."""
-    name = capture.folder.resolve().name
-
-    def last_used(run: RunFolder) -> int | None:
-        try:
-            return run.config.stat().st_mtime_ns if _is_run_of(run, capture) else None
-        except (NsssError, OSError):
-            if run.path.name.startswith(name):
-                raise
-            return None  # the damage is to some other scene's run
-
-    return free_or_latest(name, capture, last_used if resume else None)
-
-
-def _is_run_of(run: RunFolder, capture: Capture) -> bool:
-    """By the capture's place and, if that is not the one that the run recorded, by its cameras."""
-    if not ((known := run.remembered()) and known.data):
-        return False
-    matches = [place.resolve() == capture.root.resolve() for place in known.data_places]
-    if matches[0] or not run.checkpoint.exists():
-        return any(matches)
-    if known.data.exists() and not any(matches):
-        return False
-    from nsss.runs.checkpoint import read_checkpoint  # with SciPy, which `nsss eval` should not wait for
-    from nsss.runs.fingerprints import has_cameras_of
-
-    config = (checkpoint := read_checkpoint(run.checkpoint)).config
-    return has_cameras_of(capture.split(config.holdout).shrunk(config.max_size), checkpoint)
-
-
-def free_or_latest(name: str, inputs: Inputs, last_used: Callable[[RunFolder], int | None] | None) -> Path:
-    """Of the runs that `last_used` gives a time for, the latest. Failing that, a free folder."""
-    runs = inputs.folder.resolve().parent / "runs" if inputs.holds(Path("runs")) else Path("runs")
-    times = {run: last_used(RunFolder(run)) for run in runs.iterdir()} if last_used and runs.is_dir() else {}
-    if own := [(time, run) for run, time in times.items() if time is not None]:
-        return max(own)[1]
-    names = (name if number == 1 else f"{name}-{number}" for number in itertools.count(1))
-    return next(runs / name for name in names if not os.path.lexists(runs / name))

@@ -81,12 +81,10 @@ def _handled_by(handler: Callable[[int, FrameType | None], None]) -> Iterator[No
     """Only the main thread can handle signals."""
     names = NAMES if threading.current_thread() is threading.main_thread() else ()
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    # Under nohup the hang-up is ignored, and must stay so.
+    # Under nohup the hang-up is ignored, and must stay so. A program may have its own use for SIGUSR1.
     numbers = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
-    # A program may have its own use for SIGUSR1.
-    numbers = [
-        n for n in numbers if n.name != "SIGUSR1" or signal.getsignal(n) in (signal.SIG_DFL, _interrupt)
-    ]
+    unused = signal.SIG_DFL, _interrupt
+    numbers = [n for n in numbers if n.name != "SIGUSR1" or signal.getsignal(n) in unused]
     before = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield

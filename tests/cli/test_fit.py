@@ -166,7 +166,7 @@ def test_a_project_can_be_renamed_or_copied(tmp_path, monkeypatch, move, as_of_0
 )
 def test_a_signal_while_loading_or_scoring_says_what_was_saved(monkeypatch, name, moment, words):
     number = getattr(signal, name)
-    monkeypatch.setattr(f"nsss.runs.recorder.{moment}", lambda *_: signal.raise_signal(number))
+    monkeypatch.setattr(f"nsss.runs.scorer.{moment}", lambda *_: signal.raise_signal(number))
     result = invoke("fit", "my hall", "-o", "run", *QUICK)
     assert result.exit_code == 128 + number and words in result.stderr
     assert Path("run").exists() == (moment == "score_photos")

@@ -140,5 +140,60 @@ def test_runs_are_compared_only_on_the_same_pictures():
     succeed("fit", "data", "-o", "small", *QUICK, "--max-size", 24)
     found = report("run", "small", "all", "short")
     assert not found["comparable"] and [run["group"] for run in found["runs"]] == [1, 2, 3, 1]
-    assert "do not compare" in succeed("eval", "run", "small").stdout
+    apart = succeed("eval", "run", "small").stdout
+    assert "do not compare" in apart and "max_size" in apart and "steps" not in apart
     assert report("run", "small", "--max-size", 24)["comparable"]
+
+
+def move_project():
+    """Into new/, with the settings of 0.2.0 if the models are of that release."""
+    Path("new").mkdir()
+    for name in ("data", "run", "all", "next"):
+        Path(name).rename(Path("new", name))
+    for config in Path("new").glob("*/config.toml"):
+        if not nsss.load(config.parent).provenance:
+            config.write_text(config.read_text().partition("\nrun = ")[0] + "\n")
+
+
+def test_a_moved_run_is_not_scored_on_a_capture_that_took_its_old_place(release):
+    before = report("run")
+    move_project()
+    write_sample(Path("data"), views=9, size=(32, 24))
+    assert report("new/run") == before
+    shutil.move("data", "swap")
+    shutil.move("new/data", "data")
+    shutil.move("swap", "new/data")
+    assert report("new/run") == before  # as when the run alone has moved, into another project
+
+
+def test_a_moved_run_still_knows_what_its_start_saw(release):
+    move_project()
+    assert report("new/next")["split"] == "train"
+
+
+@pytest.mark.parametrize("release", ["0.2.0"], indirect=True)
+def test_an_earlier_models_cameras_tell_its_split_in_python_and_in_another_runs_folder(release):
+    capture = nsss.read_capture("data")
+    trainer = nsss.Trainer(capture, nsss.Config(device="cpu", steps=1, components=200), init="all")
+    trainer.step().model().save("stepped.ply")
+    assert report("stepped.ply", "--data", "data")["split"] == "train"
+    shutil.copy("all/model.ply", "run")
+    assert report("run")["split"] == "train"
+
+
+def test_a_run_on_views_made_in_python_asks_for_its_capture():
+    views = nsss.read_capture("data").views
+    own = nsss.Capture.of([nsss.View.of(view.name, view.camera, view.photo().over()) for view in views])
+    nsss.fit(own.split(8), nsss.Config(device="cpu", steps=2, components=200), output="own")
+    assert "made in Python" in refusal("eval", "own") and "null" not in Path("own/config.toml").read_text()
+    assert names(report("own", "--data", "data")) == HELD_OUT
+
+
+def test_a_starts_spz_axes_can_be_given_and_are_repeated():
+    nsss.load("run").save("rdf.spz", "spz", spz_axes="rdf")
+    line = "fit", "data", *QUICK, "--init", "rdf.spz"
+    assert "resemble" not in succeed(*line, "-o", "right", "--spz-axes", "rdf").stderr
+    assert "resemble" in succeed(*line, "-o", "wrong", "--spz-axes", "rub").stderr
+    succeed("fit", "data", "-o", "again", "--config", "wrong/config.toml")
+    assert Path("again/model.ply").read_bytes() == Path("wrong/model.ply").read_bytes()
+    assert "no .spz" in refusal("fit", "data", "--spz-axes", "rdf")

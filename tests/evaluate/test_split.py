@@ -95,4 +95,4 @@ def test_thousands_of_photos_survive_cropping_and_saving_in_a_small_header(captu
     header = (tmp_path / "a.ply").read_bytes().partition(b"end_header\n")[0]
     assert len(header) < 10 * 1024 - len("end_header\n") and b"secret" not in header
     split = split_of(nsss.load(tmp_path / "a.ply"), replace(capture, views=views[1:]))
-    assert split.test == capture.test[1:]
+    assert [view.name for view in split.test] == [view.name for view in capture.test[1:]]

@@ -34,7 +34,7 @@ def test_the_old_run_and_its_capture_stand_until_the_new_one_begins(posings, mon
     scenes.save(Path("photos/a.png"), np.zeros((36, 48, 3), np.uint8))
     assert "of memory" in refusal(*FIT, "--overwrite", "--components", 500_000_000)
     with monkeypatch.context() as patch:
-        patch.setattr("nsss.runs.recorder.scorable", lambda _: signal.raise_signal(signal.SIGINT))
+        patch.setattr("nsss.runs.scorer.scorable", lambda _: signal.raise_signal(signal.SIGINT))
         assert "Only the poses were saved" in invoke(*FIT, "--overwrite").stderr
     assert before.items() <= contents(Path("run")).items()
     succeed(*FIT, "--overwrite")

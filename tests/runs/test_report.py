@@ -141,7 +141,7 @@ def test_it_is_written_before_the_run_counts_as_finished(floor, tmp_path, monkey
 @pytest.mark.parametrize("fault", [no_space, lambda *_: [][0]])
 def test_a_report_that_fails_costs_a_warning_and_resume_writes_it(floor, tmp_path, caplog, fault):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("nsss.runs.recorder.report_page", fault)
+        patch.setattr("nsss.runs.scorer.report_page", fault)
         model = fit(floor, output=tmp_path, steps=2)
     assert "report.html was not written" in caplog.text
     assert (tmp_path / "metrics.json").exists() and not list(tmp_path.glob("*report*"))

@@ -11,7 +11,7 @@ import pytest
 
 import nsss
 from nsss.cuda.backend import CudaBackend
-from nsss.runs.run_folder import default_folder
+from nsss.runs.default_folder import default_folder
 from tests.capture import scenes
 from tests.train.runs import RUN_FILES, as_bytes, contents, fit, stop, write_floor
 

@@ -23,14 +23,16 @@ def edit(path):
 
 
 @with_and_without_ledger
-def test_resuming_a_finished_run_leaves_every_edited_file(floor, tmp_path, as_of_0_2_0):
+def test_resuming_a_finished_run_leaves_every_edited_file(floor, tmp_path, as_of_0_2_0, caplog):
     fit(floor, output=tmp_path, **OPTIONS)
     if as_of_0_2_0:
         (tmp_path / ".written.json").unlink()
+    fit(floor, output=tmp_path, resume=True, **OPTIONS)
+    assert "has changed" not in caplog.text
     names = RUN_FILES - {"checkpoint.npz", ".written.json"} | {"corrections.json"}
     edited = {name: edit(tmp_path / name) for name in names}
     fit(floor, output=tmp_path, resume=True, **OPTIONS)
-    assert edited.items() <= contents(tmp_path).items()
+    assert edited.items() <= contents(tmp_path).items() and "model.ply has changed" in caplog.text
 
 
 @with_and_without_ledger
