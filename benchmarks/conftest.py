@@ -1,7 +1,9 @@
 """The benchmark's options and fixtures, and the tables that it ends with."""
 
 import math
+import os
 import platform
+import subprocess
 import time
 from contextlib import nullcontext
 from pathlib import Path
@@ -11,10 +13,12 @@ import pytest
 from cpuinfo import get_cpu_info
 
 from benchmarks.peaks import UNKNOWN, measure_peaks
+from benchmarks.processes import ROOT, python_running
 from benchmarks.tables import Tables, figure
 from benchmarks.workloads import Scene, Workload, sample_capture, scale_for
 from nsss.cuda import runtime
 from nsss.devices import choose_device, open_backend
+from tests.cli.commands import succeed
 from tests.cuda.fixtures import emulation
 
 TABLES = pytest.StashKey[Tables]()
@@ -106,7 +110,21 @@ def headline(scene, scale):
 
 
 @pytest.fixture
-def measure(benchmark):
+def command(pytestconfig):
+    """Runs `nsss`. At toy size it stays in this process: starting Python and compiling would take minutes."""
+    if pytestconfig.option.emulate:
+        pytest.skip("a command would not find the emulator")
+
+    def run(*arguments, **environment):
+        line = [*python_running("cli.main"), *map(str, arguments)]
+        result = subprocess.run(line, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+
+    return (lambda *arguments, **_: succeed(*arguments)) if pytestconfig.option.toy else run
+
+
+@pytest.fixture
+def measure(benchmark, pytestconfig):
     """Gives the median seconds of a call, after one to warm up. `once` times just one, from cold."""
 
     def median_seconds(function, *, once=False, warmed=lambda: None):
@@ -116,7 +134,7 @@ def measure(benchmark):
             function()
             rounds = min(max(round(SECONDS_EACH / (time.perf_counter() - started)), MIN_ROUNDS), MAX_ROUNDS)
             warmed()
-        benchmark.pedantic(function, rounds=rounds)
+        benchmark.pedantic(function, rounds=1 if pytestconfig.option.toy else rounds)
         return math.nan if benchmark.disabled else benchmark.stats.stats.median
 
     return median_seconds

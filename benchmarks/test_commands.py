@@ -1,30 +1,14 @@
 """What a user types, from the start of Python to its exit."""
 
 import json
-import os
-import subprocess
 
 import pytest
 
-from benchmarks.processes import ROOT, python_running
 from benchmarks.tables import duration
 from benchmarks.workloads import sample_capture, scale_for
 
 COMMANDS = """Commands
 The tiny capture has nine photos of 64×48 pixels. *Cold* starts from an empty kernel cache."""
-
-
-@pytest.fixture
-def command(pytestconfig):
-    if pytestconfig.option.emulate:
-        pytest.skip("a command would not find the emulator")
-
-    def run(*arguments, **environment):
-        line = [*python_running("cli.main"), *map(str, arguments)]
-        result = subprocess.run(line, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True)
-        assert result.returncode == 0, result.stderr
-
-    return run
 
 
 @pytest.fixture

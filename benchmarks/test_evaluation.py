@@ -4,7 +4,6 @@ import pytest
 
 import nsss
 from benchmarks.tables import duration, figure
-from benchmarks.test_commands import command  # noqa: F401
 from nsss.evaluate.gallery import Gallery
 from nsss.evaluate.lpips_weights import load_weights
 from nsss.evaluate.report import Run, report_page
@@ -36,8 +35,11 @@ def record(tables, scene, chosen, views):
 
 
 @pytest.mark.parametrize("options", [[], ["--lpips"]], ids=["plain", "lpips"])
-def test_eval(measure, command, record, scene, chosen, device, options):  # noqa: F811
-    load_weights(None)  # fetches them
+def test_eval(measure, command, record, scene, chosen, device, options, pytestconfig):
+    if options and pytestconfig.option.toy:
+        pytest.skip("LPIPS's weights are no toy")
+    if options:
+        load_weights(None)  # fetches them
     model = scene.model_file(chosen.components)
     line = "eval", model, "--data", scene.path, "--max-size", chosen.size, "--device", device
     command(*line)  # compiles

@@ -4,7 +4,6 @@ import pytest
 
 import nsss
 from benchmarks.tables import duration
-from benchmarks.test_commands import command  # noqa: F401
 from nsss.export.exporting import export_model
 
 EXPORTS = """Exports
@@ -13,7 +12,7 @@ EXPORTS = """Exports
 
 @pytest.mark.parametrize("suffix", [".ply", ".spz", ".splat"])
 @pytest.mark.parametrize("which", [0, 1], ids=["small", "large"])
-def test_export(measure, command, tables, scene, device, scale, tmp_path, which, suffix):  # noqa: F811
+def test_export(measure, command, tables, scene, device, scale, tmp_path, which, suffix):
     components, size = scale.cases[which]
     model, output = scene.model_file(components), tmp_path / f"export{suffix}"
     line = "export", model, "--data", scene.path, "--device", device, "-o", output, "--overwrite"
@@ -28,7 +27,7 @@ def test_export(measure, command, tables, scene, device, scale, tmp_path, which,
 
 @pytest.mark.parametrize("suffix", [".ply", ".spz", ".splat"])
 @pytest.mark.parametrize("which", [0, -1], ids=["small", "large"])
-def test_plain_conversion(measure, command, tables, scene, device, scale, tmp_path, which, suffix):  # noqa: F811
+def test_plain_conversion(measure, command, tables, scene, device, scale, tmp_path, which, suffix):
     components, gaussians = scale.cases[which].components, tmp_path / "gaussians.ply"
     export_model(nsss.load(scene.model_file(components)), gaussians, steps=0, score=False, device=device)
     line = "export", gaussians, "-o", tmp_path / f"export{suffix}", "--overwrite", "--no-score"

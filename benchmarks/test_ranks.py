@@ -53,7 +53,9 @@ def test_two_ranks_beside_one(fit, scene, scale, tables):
 
 
 @pytest.mark.parametrize("large", [False, True])
-def test_memory_and_traffic(large, fit, scene, scale, tables, tmp_path, monkeypatch):
+def test_memory_and_traffic(large, fit, scene, scale, tables, tmp_path, monkeypatch, pytestconfig):
+    if large and pytestconfig.option.toy:
+        pytest.skip("one toy model is enough")
     components = scale.headline.components if large else scale.fit.components
     growing = ["--set", "growth=1", "--set", "recycle_start=0", "--set", "coarse_stop=0"]
     monkeypatch.setenv(NOTES, str(tmp_path))

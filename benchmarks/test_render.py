@@ -3,7 +3,6 @@
 import pytest
 
 from benchmarks.tables import duration, figure
-from benchmarks.test_commands import command  # noqa: F401
 
 VIDEOS = """Videos
 `nsss render --orbit`, with Python's start, loading and compression."""
@@ -11,7 +10,7 @@ VIDEOS = """Videos
 
 @pytest.mark.parametrize("output", ["orbit.mp4", "frames"])
 @pytest.mark.parametrize("which", [0, 1, -1], ids=["small", "medium", "large"])
-def test_orbit(measure, command, tables, scene, device, scale, pytestconfig, tmp_path, which, output):  # noqa: F811
+def test_orbit(measure, command, tables, scene, device, scale, pytestconfig, tmp_path, which, output):
     components, size = scale.cases[which]
     frames = 6 if pytestconfig.option.toy else 120
     line = "render", scene.model_file(components), "--data", scene.path, "--orbit", "--device", device

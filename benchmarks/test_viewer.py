@@ -12,7 +12,6 @@ import pytest
 
 from benchmarks.processes import ROOT, python_running
 from benchmarks.tables import duration, figure
-from benchmarks.test_commands import command  # noqa: F401
 from tests.viewer.page import Page
 
 VIEWER = """Viewer
@@ -47,6 +46,8 @@ def frames_a_second(page, seconds):
 def test_view_command(pytestconfig, measure, tables, scene, device, scale, rank):
     if pytestconfig.option.emulate:
         pytest.skip("a command would not find the emulator")
+    if rank and pytestconfig.option.toy:
+        pytest.skip("one toy model is enough")
     components = scale.cases[rank].components
     arguments = scene.model_file(components), "--data", scene.path, "--device", device
     with viewing(*arguments):  # compiles
@@ -67,7 +68,7 @@ def test_view_command(pytestconfig, measure, tables, scene, device, scale, rank)
     tables.add(VIEWER, key, cells | {"full frame at rest": duration(rest)})
 
 
-def test_unwatched_training(command, tables, scene, device, scale, tmp_path):  # noqa: F811
+def test_unwatched_training(command, tables, scene, device, scale, tmp_path):
     options = [f"--{name.replace('_', '-')}={value}" for name, value in scale.fit.given().items()]
     line = "fit", scene.path, "-o", tmp_path / "run", "--overwrite", "--device", device, *options
     times, models = {"": [], "--view --port=0": []}, set()
