@@ -21,10 +21,14 @@ class Camera:
     rotation: np.ndarray = field(default_factory=lambda: np.eye(3))  # (3, 3) float64
     translation: np.ndarray = field(default_factory=lambda: np.zeros(3))  # (3,) float64
 
+    def __post_init__(self) -> None:
+        for name, shape in (("rotation", (3, 3)), ("translation", (3,))):
+            object.__setattr__(self, name, np.asarray(getattr(self, name), np.float64).reshape(shape))
+
     @property
     def centre(self) -> np.ndarray:
         """Where the camera stands in the world."""
-        return -np.asarray(self.translation, np.float64) @ self.rotation
+        return -self.translation @ self.rotation
 
     def resized(self, width: int, height: int) -> "Camera":
         """The same view, sampled by another number of pixels."""

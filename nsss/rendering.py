@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from nsss.autodiff.channels import DIFFERENTIABLE, Channels
+from nsss.autodiff.channels import DIFFERENTIABLE, Channels, listed
 from nsss.autodiff.projection import ViewGradient
 from nsss.autodiff.variant import Variant
 from nsss.camera import Camera
@@ -49,9 +49,7 @@ class Renderer:
     def __init__(
         self, model: Mixture, device: str | None = None, channels: Iterable[str] | None = None
     ) -> None:
-        self._asked = (
-            None if channels is None else [channels] if isinstance(channels, str) else list(channels)
-        )
+        self._asked = None if channels is None else listed(channels)
         self._channels = Channels.of(["rgb"] if self._asked is None else self._asked, self._offered)
         variant = Variant(family_named(model.settings.kernel), self._channels, self._view_gradients)
         self.backend = open_backend(

@@ -44,8 +44,6 @@ def test_source_files_that_are_named_exist(page):
     prose = prose_of(page)
     named = re.findall(r"`([\w/]+\.py)`", prose) + re.findall(rf"`((?:{'|'.join(FOLDERS)})/[\w/.]+)`", prose)
     missing = [name for name in named if not any(path.endswith(f"/{name.rstrip('/')}") for path in SOURCES)]
-    if missing == ["train/corrections.py", "train/pose_metric.py"]:
-        pytest.xfail("corrections.md still names these by their former paths")
     assert missing == []
 
 

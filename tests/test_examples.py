@@ -59,6 +59,7 @@ def test_a_new_family_is_short_trains_and_is_saved_by_name(toy, plain, tmp_path)
     assert (
         nsss.score(model, toy.test).psnr > nsss.score(plain, toy.test).psnr - 1 and model.log_nus.std() > 0.1
     )
+    assert nsss.Trainer(toy, nsss.Config(steps=5), init=model).config.kernel == "bounded"
     model.save(path := tmp_path / "model.ply")
     assert nsss.load(path).settings == model.settings
     assert any("kernel = bounded" in loss for loss in model.save(tmp_path / "other.ply", format="sss"))

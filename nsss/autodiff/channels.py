@@ -23,6 +23,10 @@ MIN_COVERAGE = 1e-3  # a splat gives more, so below it there is nothing, or a sc
 MAX_PLANES = len(FEATURES) + 2
 
 
+def listed(channels: Iterable[str]) -> list[str]:
+    return [channels] if isinstance(channels, str) else list(channels)
+
+
 @dataclass(frozen=True)
 class Channels:
     names: tuple[str, ...] = ("rgb",)  # in the order of `FEATURES`

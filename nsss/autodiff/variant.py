@@ -1,6 +1,6 @@
 """What a run never changes. Each kernel is compiled for it, so a run pays only for what it uses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from nsss.autodiff.channels import Channels
@@ -14,6 +14,10 @@ class Variant(Static):
     channels: Channels = Channels()  # noqa: RUF009 (it is frozen)
     view_gradients: bool = False  # of a photo's pose and gains
     sharded: bool = False  # a step has a view for each of several ranks
+    code: str = field(init=False)  # the family's digest
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "code", self.family.digest())
 
     @cached_property
     def projection(self) -> "Variant":
@@ -29,4 +33,4 @@ class Variant(Static):
 
     def __str__(self) -> str:
         switches = [name for name in ("view_gradients", "sharded") if getattr(self, name)]
-        return "_".join([self.family.name, self.family.digest, *self.channels.names, *switches])
+        return "_".join([self.family.name + self.code, *self.channels.names, *switches])

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nsss.capture.view import PictureFile, View
 from nsss.capture.wording import CaptureWarning, first_few, printable
@@ -31,11 +32,11 @@ class Capture:
     max_size: int | None = None
 
     @classmethod
-    def of(cls, views: Sequence[View]) -> "Capture":
-        """Views of one's own, with no points and no folder. All are for training, until it is `split`."""
-        nowhere, points = Path(os.devnull), np.empty((0, 3))
-        colours, count = points.astype(np.uint8), len(views)
-        empty = cls(nowhere, nowhere, "views", nowhere, nowhere, count, 0, [], points, colours, [])
+    def of(cls, views: Sequence[View], points: ArrayLike = (), colours: ArrayLike = 128) -> "Capture":
+        """Views and (n, 3) points of one's own, with no folder. All are for training, until it is `split`."""
+        nowhere, places = Path(os.devnull), np.asarray(points, float).reshape(-1, 3)
+        cloud = places, np.broadcast_to(np.asarray(colours, np.uint8), places.shape)
+        empty = cls(nowhere, nowhere, "views", nowhere, nowhere, len(views), 0, [], *cloud, [])
         return empty.with_views(views)
 
     @property

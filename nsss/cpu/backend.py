@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 
 from nsss.autodiff.compositing import GradientSums
-from nsss.autodiff.projection import ViewGradient, Viewpoint
+from nsss.autodiff.projection import Viewpoint
 from nsss.autodiff.variant import Variant
 from nsss.cpu import intersection, project, rasterise, rasterise_backward, shard, update
 from nsss.cpu.buffers import Buffers, aligned_zeros
@@ -19,11 +19,12 @@ from nsss.cpu.workspace import PATCHES, SLOT_FLOATS, SPLAT_FLOATS, TILE, Visibil
 from nsss.parameters import Array, Colour
 from nsss.photo import Photo
 from nsss.primitives import LANES, flatten, size_of
+from nsss.stages.projection import VIEW_FLOATS
 from nsss.stages.table import COLUMNS, Tables, blocks_for
 from nsss.stages.update import StepSettings
 
 NO_TABLE, NO_ROWS = np.empty((0, COLUMNS, LANES), np.float32), np.empty((0, SPLAT_FLOATS), np.float32)
-SENT_SUMS, VIEW_FLOATS = size_of(GradientSums), size_of(ViewGradient)
+SENT_SUMS = size_of(GradientSums)
 
 
 class CpuBackend:

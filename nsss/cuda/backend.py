@@ -16,6 +16,7 @@ from nsss.cuda.tiles import SPLAT_FLOATS, Screen, screen_of
 from nsss.parameters import Array, Colour
 from nsss.photo import Photo
 from nsss.primitives import LANES, Vec3, flatten
+from nsss.stages.projection import VIEW_FLOATS
 from nsss.stages.table import Tables
 from nsss.stages.update import StepSettings
 
@@ -168,7 +169,7 @@ class CudaBackend:
         return self._intersector.tile_counts, self._intersector.depths.unsorted
 
     def _d_views(self, seen: Visibility) -> Array:
-        return self._shaped("d_views", (seen.views, seen.warps, update.VIEW_FLOATS))
+        return self._shaped("d_views", (seen.views, seen.warps, VIEW_FLOATS))
 
     def _fit_pairs(self, splats: Splats) -> None:
         """Wait for the device, and grow the pairs' buffers to suit the views so far, if memory allows."""

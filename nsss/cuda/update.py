@@ -23,12 +23,11 @@ from nsss.cuda.records import loader, store
 from nsss.cuda.tuning import TUNING
 from nsss.cuda.warp import NO_SUM, warp_sums
 from nsss.optim.philox import standard_normal
-from nsss.primitives import Integer, Mask, Memory, Real, formula, size_of, unflatten
-from nsss.stages.projection import project_row_backward
+from nsss.primitives import Integer, Mask, Memory, Real, formula, unflatten
+from nsss.stages.projection import VIEW_FLOATS, project_row_backward
 from nsss.stages.table import COLUMNS, GEOMETRY, TABLE_COLUMNS, Tables
 from nsss.stages.update import StepSettings, colour_moves, update_colour, update_geometry
 
-VIEW_FLOATS = size_of(ViewGradient)
 load_sums = loader(GradientSums)
 
 

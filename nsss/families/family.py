@@ -3,7 +3,6 @@
 import hashlib
 import re
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from nsss.primitives import Real
 from nsss.primitives.formula import traced_code
 
 MIN_ALPHA = 1 / 255
+BUILT_IN = tuple(KERNEL_NAMES)
 
 _FAMILIES: dict[str, "Family"] = {}
 
@@ -31,8 +31,12 @@ class Family(ABC):
     def __init_subclass__(cls, *, name: str) -> None:
         if not re.fullmatch("[a-z][a-z0-9_]*", name):
             raise ValueError(f"a family's name may hold only small letters, digits and _, unlike {name!r}")
-        if name in ("student", "gaussian") and name in _FAMILIES:
+        if name in BUILT_IN and name in _FAMILIES:
             raise ValueError(f"{name!r} is the name of one of nsss's own families")
+        if missing := [
+            each for each in Family.__abstractmethods__ if getattr(cls, each) is getattr(Family, each)
+        ]:
+            raise TypeError(f"the family {name} lacks {', '.join(sorted(missing))}")
         cls.name, _FAMILIES[name] = name, cls()
         KERNEL_NAMES.extend({name} - set(KERNEL_NAMES))
 
@@ -60,9 +64,10 @@ class Family(ABC):
     def line_integral(self, power: int, tau: np.ndarray) -> np.ndarray | float:
         """Of the 3D kernel's `power`, along a line through its centre, up to a factor that τ alone sets."""
 
-    @cached_property
     def digest(self) -> str:
-        """Of the code that it compiles to, so that an edited family is never served an old kernel."""
+        """Of the code that it compiles to now, so that an edited family is never served an old kernel."""
+        if self.name in BUILT_IN:  # the cache's folder is named after their files
+            return ""
 
         def formulas(x: Real, tau: Real) -> tuple[Real, ...]:
             return (

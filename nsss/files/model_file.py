@@ -12,9 +12,7 @@ from nsss.errors import NsssError
 from nsss.files import layouts
 from nsss.files.cameras import cameras_in
 from nsss.files.comments import FORMAT_VERSION, from_comments, newer_version
-from nsss.files.finding import MODEL_NAME as MODEL_NAME
-from nsss.files.finding import find_model as find_model
-from nsss.files.finding import other_format
+from nsss.files.finding import find_model, other_format
 from nsss.files.foreign_comments import stated_settings, stated_up
 from nsss.files.layouts import ASSUMED_SETTINGS, Format, Layout
 from nsss.files.ply import read_ply

@@ -29,7 +29,7 @@ def split(
     # 1 − (1 − o G)^N, expanded by the binomial theorem and integrated term by term.
     term = integral = copies * shared
     for power in range(2, int(copies.max()) + 1):
-        ratios = xp.asarray(_integral_ratios(family, power))
+        ratios = xp.asarray(_integral_ratios(family, family.digest(), power))
         ratio = ratios[nodes] + (ratios[nodes + 1] - ratios[nodes]) * (places - nodes)
         term = term * shared * (power - 1 - copies) / power
         integral = integral + term * ratio
@@ -37,7 +37,7 @@ def split(
 
 
 @cache
-def _integral_ratios(family: Family, power: int) -> np.ndarray:
+def _integral_ratios(family: Family, _digest: str, power: int) -> np.ndarray:
     """A table, so that a GPU can split without the family's own functions."""
     taus = np.exp(-np.linspace(0, MAX_LOG_NU, NODES + 1)) * family.learns_tail
     return np.broadcast_to(

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -20,8 +21,11 @@ from nsss.runs.checkpoint import Checkpoint
 MAX_SHIFT = 1e-4  # in normalised units, where a pixel is some hundred times as large
 
 
-def fingerprints_of(capture: Capture) -> dict[str, str]:
-    """A digest of each thing that training reads. No photo is decoded, and no name counts."""
+def fingerprints_of(capture: Capture, own_code: Sequence[str] = ()) -> dict[str, str]:
+    """A digest of each thing that training reads. No photo is decoded, and no name counts.
+
+    `own_code` names the parts that a program has replaced, such as the loss.
+    """
     views = capture.train
     with ThreadPoolExecutor() as pool:
         parts = {
@@ -32,10 +36,16 @@ def fingerprints_of(capture: Capture) -> dict[str, str]:
         }
     for index, view in enumerate(views):
         parts["lenses"][index] += b"" if view.lens.is_pinhole else view.lens.model.encode()
-    return {name: hashlib.sha256(b"|".join(each)).hexdigest() for name, each in parts.items()}
+        if isinstance(view.file, PictureFile) and view.file.alpha_file:
+            parts["photos"][index] += _picture_digest(PictureFile(view.file.alpha_file))
+    digests = {name: hashlib.sha256(b"|".join(each)).hexdigest() for name, each in parts.items()}
+    return digests | {"own code": " and ".join(own_code)}
 
 
 def check_unchanged(capture: Capture, fingerprints: dict[str, str], checkpoint: Checkpoint) -> None:
+    if (before := checkpoint.fingerprints.get("own code", "")) != fingerprints["own code"]:
+        trained = f"its program's own {before}" if before else "nsss's own loss and strategy"
+        raise NsssError(f"{checkpoint.path} was trained with {trained}. Resume it with the same.")
     changed = [name for name, digest in checkpoint.fingerprints.items() if digest != fingerprints.get(name)]
     if not has_cameras_of(capture, checkpoint):
         changed = ["photos or poses"]

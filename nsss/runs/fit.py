@@ -39,7 +39,10 @@ def fit(
 
     With `output`, keep a run folder there as `nsss fit` does, with checkpoints that `resume` continues.
     """
-    plan = make_plan(capture, config or Config(), output, init, resume=resume, overwrite=overwrite)
+    own = [name for name, given in (("loss", loss), ("strategy", strategy)) if given is not None]
+    plan = make_plan(
+        capture, config or Config(), output, init, resume=resume, overwrite=overwrite, own_code=own
+    )
     return run(plan, on_step or (lambda _: None), loss=loss, channels=channels, strategy=strategy)
 
 

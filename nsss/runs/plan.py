@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -51,6 +52,7 @@ def make_plan(
     resume: bool = False,
     overwrite: bool = False,
     spz_axes: SpzAxes | None = None,
+    own_code: Sequence[str] = (),
 ) -> Plan:
     folder = None if output is None else RunFolder(Path(output))
     init_path = None if init is None or isinstance(init, Mixture) else Path(init)
@@ -81,7 +83,7 @@ def make_plan(
     capture = capture.split(config.holdout).shrunk(config.max_size)
     if model is not None and len(model) and not checkpoint:
         model = _examined(model, init_path, capture, config)
-    fingerprints = fingerprints_of(capture) if folder else {}
+    fingerprints = fingerprints_of(capture, own_code) if folder else {}
     provenance = (checkpoint and checkpoint.provenance) or provenance_of(capture, config.steps, model)
     if checkpoint:
         check_unchanged(capture, fingerprints, checkpoint)

@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from nsss.autodiff.compositing import GradientSums, splat_gradient
 from nsss.autodiff.perspective import Axis, Pinhole
 from nsss.autodiff.projection import ViewGradient, Viewpoint, project, project_backward
 from nsss.autodiff.variant import Variant
 from nsss.camera import Camera
 from nsss.parameters import RenderSettings
-from nsss.primitives import Mask, Mat3, Real, Vec3, flatten, formula, select, unflatten
+from nsss.primitives import Mask, Mat3, Real, Vec3, flatten, formula, select, size_of, unflatten
 from nsss.stages.footprint import Projected, footprint
 from nsss.stages.table import Row, read_component
+
+VIEW_FLOATS = size_of(ViewGradient)
 
 
 def viewpoint(camera: Camera, settings: RenderSettings, gain: Sequence[float] = (1.0, 1.0, 1.0)) -> Viewpoint:
     """What kernels need to know of a camera in the table's coordinates. Every field is a float."""
     return Viewpoint(
-        Mat3(*(Vec3(*row) for row in np.asarray(camera.rotation, float).tolist())),
+        Mat3(*(Vec3(*row) for row in camera.rotation.tolist())),
         Vec3(*camera.centre.tolist()),
         Pinhole(
             Axis(float(camera.fx), float(camera.cx), float(camera.width)),

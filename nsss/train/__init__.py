@@ -1,1 +1,1 @@
-"""Training: settings, the start, the loop, recycling, and the run folder with its checkpoints."""
+"""The training algorithm: `trainer.py`, and the views, loss, schedule and strategy that it uses."""

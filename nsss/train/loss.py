@@ -45,18 +45,23 @@ class Loss:
     def __init__(self, backend: Backend, state: State, function: LossFunction | None) -> None:
         self._backend, self._state, self._function = backend, state, function
         self._sums, self._photos = backend.zeros((LOSS_SUMS,)), 0
-        self.recent = math.nan
+        self.recent, self.is_own = math.nan, function is not None
 
     def gradient(self, planes: Array, batch: Batch) -> Array:
         view, depth_unit = batch.own, 1 / self._state.normalisation.scale
-        self._photos += len(batch.indices)
         if self._function is None:
-            return self._backend.loss(planes, view.photo(), view.background, view.ssim_weight, self._sums)
-        result = self._function(self._backend.variant.channels.maps(planes, view.camera, depth_unit), view)
-        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
-            raise TypeError('a loss must return its value and gradients: value, {"rgb": d_rgb}')
-        self._sums[0] += float(result[0])
-        return planes_gradient(self._backend, planes, view.camera, result[1], depth_unit)
+            d_planes = self._backend.loss(planes, view.photo(), view.background, view.ssim_weight, self._sums)
+        else:
+            result = self._function(
+                self._backend.variant.channels.maps(planes, view.camera, depth_unit), view
+            )
+            if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
+                raise TypeError('a loss must return its value and gradients: value, {"rgb": d_rgb}')
+            d_planes = planes_gradient(self._backend, planes, view.camera, result[1], depth_unit)
+            # Adam would pass over a gradient that is not finite, and learn less without a word.
+            self._sums[0] += float(result[0]) if self._backend.xp.isfinite(d_planes).all() else math.nan
+        self._photos += len(batch.indices)
+        return d_planes
 
     def read_if_due(self, steps: int) -> bool:
         """Renew `recent` after the first step, each twentieth and the last. Stop a diverged run."""
@@ -69,7 +74,7 @@ class Loss:
         self._sums.fill(0)
         self._photos = 0
         if not math.isfinite(self.recent):
-            own = ", or check your loss" if self._function else ""
+            own = ", or check that your loss and its gradients are finite" if self._function else ""
             raise NsssError(
                 f"Training diverged: the loss is {self.recent} at step {step:,}. Lower the rates{own}."
             )

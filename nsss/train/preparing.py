@@ -1,7 +1,7 @@
 """From a capture and some settings to what the first step needs."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -81,12 +81,10 @@ def state_of(
     return state
 
 
-def compiled_backend(config: Config, state: State, channels: Iterable[str]) -> Backend:
+def compiled_backend(config: Config, state: State, channels: Channels) -> Backend:
     """It takes a step on one blank component, so that compiling does not count as training time."""
     team, black = state.team, (0.0, 0.0, 0.0)
-    variant = Variant(
-        family_named(config.kernel), Channels.of(["rgb", *channels]), bool(state.corrections), team.size > 1
-    )
+    variant = Variant(family_named(config.kernel), channels, bool(state.corrections), team.size > 1)
     backend = team.shared(open_backend(config.device, variant))
     tables, photo = empty_tables(backend.zeros, 1), Photo.of(np.zeros((1, 1, 3), np.uint8))
     views = [viewpoint(Camera(1, 1, 1.0, 1.0, 0.5, 0.5), RenderSettings())] * team.size

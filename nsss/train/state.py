@@ -53,8 +53,10 @@ class State:
         return blocks.transpose(0, 2, 1).reshape(-1, len(columns))[: self.count]
 
     def keep(self, indices: Array) -> None:
-        """Keep just these components and their history, in this order. One that is named twice is cloned."""
-        xp, count, indices = self.xp, len(indices), self.xp.asarray(indices)
+        """Keep the components that a mask or indices pick, with their history. A repeated index clones."""
+        xp, indices = self.xp, self.xp.asarray(indices)
+        indices = xp.flatnonzero(indices) if indices.dtype == bool else indices
+        count = len(indices)
         if not (0 < count <= self.capacity and indices.dtype.kind == "i" and indices.ndim == 1):
             raise ValueError(f"keep takes from 1 to {self.capacity:,} integers, which is the budget")
         if indices.min() < 0 or indices.max() >= self.count:

@@ -3,13 +3,17 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+from nsss.autodiff.channels import Channels, listed
 from nsss.camera import Camera
 from nsss.capture import Capture
 from nsss.config import Config
+from nsss.devices import open_backend
 from nsss.errors import NsssError
 from nsss.model import Mixture
 from nsss.parameters import Array
+from nsss.stages.backend import Backend
 from nsss.stages.table import unpack
 from nsss.train import schedule
 from nsss.train.loss import Loss, LossFunction
@@ -46,9 +50,12 @@ class Trainer:
         *,
         strategy: Strategy | None = None,
     ) -> None:
+        if (drawn := Channels.of(["rgb", *listed(channels)])) != Channels() and loss is None:
+            raise NsssError("Only a loss of your own uses other channels than rgb. Give loss= too.")
         self.capture, self.config, self.state, self.views = prepare(capture, config or Config(), init)
-        self.backend = compiled_backend(self.config, self.state, channels if loss else ["rgb"])
+        self.backend = compiled_backend(self.config, self.state, drawn)
         self.loss, self.strategy = Loss(self.backend, self.state, loss), strategy or Relocation(self.config)
+        self._prepared = 0  # the strategy has had every step before this, even one whose loss then failed
 
     def __iter__(self) -> Iterator[Progress]:
         while self.state.step < self.config.steps:
@@ -56,11 +63,13 @@ class Trainer:
 
     def step(self) -> Progress:
         config, state, backend, started = self.config, self.state, self.backend, time.perf_counter()
-        if not state.whole:
-            raise NsssError("Training was interrupted while it moved components. Start a new Trainer.")
+        if state.step >= config.steps or not state.whole:
+            cause = "has finished" if state.whole else "was interrupted while it moved components"
+            raise NsssError(f"Training {cause}. Start a new Trainer.")
         batch = self.views.next_batch()
-        for step in range(state.step, batch.step):
+        for step in range(max(state.step, self._prepared), batch.step):
             self.strategy.before_step(state, step)
+            self._prepared = step + 1
 
         splats = backend.project(state.tables.parameters, state.count, batch.viewpoints)
         raster = backend.rasterise(splats, batch.own.background)
@@ -79,11 +88,10 @@ class Trainer:
 
     def render(self, camera: Camera) -> Array:
         """The model's image as it is now, without copying the model. Training is not affected."""
-        splats = self.backend.project(
-            self.state.tables.parameters, self.state.count, [self.views.viewpoint(camera)]
-        )
-        planes = self.backend.rasterise(splats, self.config.background).planes
-        return self.backend.variant.channels.maps(planes, camera)["rgb"]
+        # A loss may call this in the middle of a step, whose buffers must stay as they are.
+        state, backend = self.state, self._spare_backend if self.loss.is_own else self.backend
+        splats = backend.project(state.tables.parameters, state.count, [self.views.viewpoint(camera)])
+        return Channels().maps(backend.rasterise(splats, self.config.background).planes, camera)["rgb"]
 
     def model(self) -> Mixture:
         """A copy of the model as it is now, in the capture's coordinates."""
@@ -93,6 +101,10 @@ class Trainer:
         return replace(
             state.normalisation.model(local, self.views.settings), cameras=cameras, provenance=provenance
         )
+
+    @cached_property
+    def _spare_backend(self) -> Backend:
+        return open_backend(self.config.device, self.backend.variant.projection)
 
     def _whole_table(self) -> Array:
         return self.state.tables.parameters

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import nsss
+from nsss.autodiff.variant import Variant
 from nsss.families import family_named
 from nsss.stages import footprint
 from nsss.stages.footprint import t_critical, t_critical_cut
@@ -68,7 +69,7 @@ def test_a_family_s_digest_follows_its_code_and_its_name_is_checked(monkeypatch)
             def falloff(self, m, tau):
                 return super().falloff(m * width, tau)
 
-        return family_named(name).digest
+        return family_named(name).digest()
 
     assert digest(2.0) == digest(2.0) != digest(3.0)
     for name in ("student", "../x", "two words"):
@@ -98,3 +99,20 @@ def test_the_documented_radii():
         [63.66, 9.92, 5.84, 4.03, 3.17, 2.63],
     ]
     np.testing.assert_allclose(radii, expected, atol=0.0051)
+
+
+def test_a_changed_constant_makes_another_variant_and_a_missing_method_is_named(monkeypatch):
+    monkeypatch.setattr("nsss.families.family._FAMILIES", {})
+    monkeypatch.setattr("nsss.families.family.KERNEL_NAMES", [])
+
+    class Swept(type(GAUSSIAN), name="swept"):
+        width = 1.0
+
+        def falloff(self, m, tau):
+            return super().falloff(m * self.width, tau)
+
+    before, Swept.width = Variant(family_named("swept")), 2.0
+    after = Variant(family_named("swept"))
+    assert before != after and str(before) != str(after)
+    with pytest.raises(TypeError, match="lacks cut, falloff, line_integral, slopes"):
+        type("Empty", (nsss.Family,), {}, name="empty")

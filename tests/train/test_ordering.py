@@ -46,7 +46,7 @@ def test_a_gpu_finds_the_order_that_the_cpu_does(cuda_device):
     np.testing.assert_array_equal(on_host(morton_order(xp.asarray(points), xp)), morton_order(points, np))
 
 
-@pytest.mark.parametrize("indices", [[], [0] * 101, [70], [-1], [True] * 70, [0.0]])
+@pytest.mark.parametrize("indices", [[], [0] * 101, [70], [-1], [False] * 70, [0.0]])
 def test_what_cannot_be_kept_is_refused_before_anything_moves(indices):
     state = state_with_history("cpu")
     with pytest.raises((ValueError, IndexError)):

@@ -122,3 +122,36 @@ def test_growth_reaches_the_budget_by_growth_stop_and_never_passes_it(start):
 def test_without_growth_stop_growth_is_the_paper_s_five_percent():
     config = replace(PAPER, steps=2000, components=30_000)
     assert [schedule.count_after(config, 100, count) for count in (1000, 29_000)] == [1050, 30_000]
+
+
+def test_a_loss_may_render_other_views_or_fail_and_the_run_is_the_same(floor):
+    def meddling(maps, view):
+        trainer.render(floor.test[0].camera.resized(200, 150))
+        if trainer.state.step == 20 and not failures:
+            failures.append(trainer.state.count)
+            raise KeyboardInterrupt
+        return built_in(maps, view)
+
+    trainer, failures = nsss.Trainer(floor, TINY, meddling), []
+    with pytest.raises(KeyboardInterrupt):
+        list(trainer)
+    assert len(list(trainer)) == 40 and as_bytes(trainer.model()) == as_bytes(fit(floor))
+    with pytest.raises(nsss.NsssError, match="has finished"):
+        trainer.step()
+
+
+def test_a_gradient_that_is_not_finite_stops_the_run(floor):
+    with pytest.raises(nsss.NsssError, match="gradients are finite"):
+        nsss.Trainer(floor, TINY, lambda maps, view: (0.1, {"rgb": maps["rgb"] * np.nan})).step()
+
+
+def test_channels_need_a_loss(floor):
+    with pytest.raises(nsss.NsssError, match="Give loss="):
+        nsss.Trainer(floor, TINY, channels="depth")
+
+
+def test_a_run_with_its_own_loss_resumes_only_with_one(floor, tmp_path):
+    nsss.fit(floor, TINY, output=tmp_path, loss=built_in)
+    with pytest.raises(nsss.NsssError, match="own loss"):
+        nsss.fit(floor, output=tmp_path, resume=True)
+    assert len(nsss.fit(floor, output=tmp_path, resume=True, loss=built_in)) == TINY.components
