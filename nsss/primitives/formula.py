@@ -59,6 +59,11 @@ class StaticType(types.Tuple):
         super().__init__(())
         self.key, self.name = value, str(value)
 
+    @property
+    def mangling_args(self) -> tuple[str, tuple[()]]:
+        """Cached kernels from two processes would otherwise share symbols, and run one another's code."""
+        return self.name, ()
+
     def __unliteral__(self) -> "StaticType":
         return self
 
