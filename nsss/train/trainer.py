@@ -79,7 +79,7 @@ class Trainer:
         d_views = backend.update(sums, state.tables, settings, batch.step, state.team.own_seed(config.seed))
         self.views.add_gradients(batch, d_views)
 
-        state.step = batch.step
+        state.step, self._prepared = batch.step, 0
         is_new = self.loss.read_if_due(config.steps)
         state.seconds += time.perf_counter() - started
         return Progress(
