@@ -119,7 +119,7 @@ def _continuing(model: Mixture, recipe: Config, steps: int) -> Config:
         # Until a photo has seen a component, Adam would follow the penalties alone, and churn would move it.
         recipe = replace(recipe, opacity_penalty=0.0, scale_penalty=0.0, churn=0.0)
     return Config(
-        kernel=None if drawn.kernel == "gaussian" else drawn.kernel,  # imported Gaussians may grow tails
+        kernel=recipe.kernel if drawn.kernel == "gaussian" else drawn.kernel,  # Gaussians may grow tails
         cutoff=drawn.cutoff,
         blur=drawn.blur,
         compensate=drawn.compensate,
