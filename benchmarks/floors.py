@@ -26,9 +26,8 @@ class Work(NamedTuple):
 def work_of_stages(census, device, *, lazy_colour):
     (components, visible, pixels, blends), each = census, operations_on(device)
     coloured = visible if lazy_colour else components
-    updated_words = components * (ADAM_TABLES * len(GEOMETRY) + len(MEAN)) + coloured * ADAM_TABLES * len(
-        HARMONICS
-    )
+    colour_words = len(HARMONICS) + (ADAM_TABLES - 1) * size_of(Vec3)  # only the constant has moments
+    updated_words = components * (ADAM_TABLES * len(GEOMETRY) + len(MEAN)) + coloured * colour_words
     return {
         "project": Work(
             components * WORD * len(GEOMETRY) + visible * (WORD * len(HARMONICS) + SPLAT + FOOTPRINT),

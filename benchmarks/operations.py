@@ -1,7 +1,7 @@
 """Count the formulas' floating-point operations, by tracing them as a kernel's compilation does."""
 
 import itertools
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from llvmlite import ir
@@ -9,13 +9,14 @@ from llvmlite import ir
 from nsss.autodiff import compositing, loss
 from nsss.autodiff.projection import Splat, Viewpoint
 from nsss.autodiff.variant import Variant
+from nsss.families import family_named
 from nsss.primitives import Vec2, Vec3, flatten, unflatten
 from nsss.primitives.traced import FLOAT, Traced
 from nsss.stages.projection import project_row, project_row_backward
 from nsss.stages.table import COLUMNS, TABLE_COLUMNS, Tables
 from nsss.stages.update import StepSettings, update_colour, update_geometry
 
-VARIANT = Variant()
+VARIANT = Variant(family_named("polynomial"), lean_colour=True)
 ARITHMETIC = {"fadd", "fsub", "fmul", "fdiv"}  # comparisons, selections and special functions count as free
 
 
@@ -85,7 +86,7 @@ def operations_on(device):
         project=count(projected),
         project_backward=count(*d_row),
         update_geometry=count(changed_by(update_geometry, some(Vec3))),
-        update_colour=count(changed_by(update_colour, visible)),
+        update_colour=count(changed_by(partial(update_colour, VARIANT), visible)),
         composite=count(
             compositing.composite(VARIANT, splat, cut, offset, compositing.Pixel(some(Vec3), weight))
         ),
@@ -93,8 +94,8 @@ def operations_on(device):
         loss=blurred_fields * 2 * (2 * len(loss.WINDOW) - 1)
         + count(
             loss.window_terms(x, y),
-            loss.pixel_loss(x, y, window, weight),
+            loss.pixel_loss(x, y, window, some(loss.LossWeights)),
             loss.ssim_backward(window, cut),
-            loss.pixel_loss_backward(x, y, some(loss.WindowGradient), weight, cut),
+            loss.pixel_loss_backward(x, y, some(loss.WindowGradient), some(loss.LossWeights), cut),
         ),
     )

@@ -1,41 +1,46 @@
 """The paper's experiments, at a size that fits a CPU or, with --full, at the paper's size."""
 
+import math
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
+from unittest import mock
 
 import click
 from matplotlib.figure import Figure
 
 import nsss
-from benchmarks.disturbing import with_gains, with_shaken_poses
+from benchmarks.disturbing import with_gains, with_passers_by, with_shaken_poses
 from benchmarks.tables import Tables, percentage
 from nsss.optim.sghmc import DEAD_OPACITY
+from nsss.train import additions
 
 SMALL = nsss.Config(steps=2000, components=30_000, max_size=400)
 FULL = nsss.Config(steps=30_000, components=1_000_000, max_size=1600)
 BUDGET_SHARES = (0.25, 0.5, 1, 1.5, 2)
 
-# The best of a search on the baseline itself, which docs/quality.md describes.
-POSITIVE = nsss.Config(scoop=False, churn=0.02)
-GAUSSIAN = replace(POSITIVE, kernel="gaussian")
-BASELINE, SSS = "Gaussians, Adam", "all of SSS"
+
+class Recipe(NamedTuple):
+    config: nsss.Config = nsss.Config()
+    without: str | None = None  # one of the `Additions`, which have no setting
+
+
+BASELINE, SSS = "Gaussians, Adam, no scoops", "the default"
 ABLATION = {
-    BASELINE: replace(GAUSSIAN, sampler="adam"),
-    "t, Adam": replace(POSITIVE, sampler="adam"),
-    "Gaussians, SGHMC": GAUSSIAN,
-    "t, SGHMC": POSITIVE,
-    SSS: nsss.Config(),
+    SSS: Recipe(),
+    BASELINE: Recipe(nsss.Config(kernel="gaussian", sampler="adam", scoop=False)),
+    "Student's t": Recipe(nsss.Config(kernel="student")),
+    "no scoops": Recipe(nsss.Config(scoop=False)),
+    "Adam": Recipe(nsss.Config(sampler="adam")),
+    "no exposure": Recipe(nsss.Config(exposure=False)),
+    "no pose refinement": Recipe(nsss.Config(refine_poses=False)),
+    "no `fill_gaps`": Recipe(nsss.Config(fill_gaps=False)),
+    **{f"no `{name}`": Recipe(without=name) for name in additions.Additions._fields},
 }
-CORRECTIONS = {
-    "neither": {},
-    "exposure": {"exposure": True},
-    "poses": {"refine_poses": True},
-    "both": {"exposure": True, "refine_poses": True},
-}
+UNCORRECTED = Recipe(nsss.Config(exposure=False, refine_poses=False))
 
 
 class Run(NamedTuple):
@@ -48,11 +53,17 @@ class Run(NamedTuple):
 read_capture = cache(nsss.read_capture)
 
 
+def fitted(capture, config, without=None, on_step=None):
+    switched_off = {without: getattr(additions.Additions(), without)} if without else {}
+    with mock.patch.object(additions, "OWN", additions.OWN._replace(**switched_off)):
+        return nsss.fit(capture, config, on_step)
+
+
 @cache
-def run(path: Path, config: nsss.Config) -> Run:
+def run(path: Path, config: nsss.Config, without: str | None) -> Run:
     """Experiments share runs."""
     capture, seconds = read_capture(path), []
-    model = nsss.fit(capture, config, lambda progress: seconds.append(progress.seconds))
+    model = fitted(capture, config, without, lambda progress: seconds.append(progress.seconds))
     scores = nsss.score(model, capture.shrunk(config.max_size).test)
     click.echo(f"{path.name}: {scores.psnr:.2f} dB in {seconds[-1]:.0f} s with {config.given()}", err=True)
     return Run(model, scores.psnr, scores.ssim, seconds[-1])
@@ -60,7 +71,7 @@ def run(path: Path, config: nsss.Config) -> Run:
 
 def compare(title, variants, paths, size, tables):
     for name, variant in variants.items():
-        runs = [run(path, variant.over(size)) for path in paths]
+        runs = [run(path, variant.config.over(size), variant.without) for path in paths]
         cells = {path.name: f"{each.psnr:.2f}" for path, each in zip(paths, runs, strict=True)}
         cells["mean"] = f"{fmean(each.psnr for each in runs):.2f}"
         cells["SSIM"] = f"{fmean(each.ssim for each in runs):.3f}"
@@ -70,9 +81,8 @@ def compare(title, variants, paths, size, tables):
 
 
 def recipes(paths, size, tables, plot):
-    compare(
-        "Recipes", {"default": nsss.Config(), "`paper`": nsss.Config(preset="paper")}, paths, size, tables
-    )
+    variants = {"default": Recipe(), "`paper`": Recipe(nsss.Config(preset="paper"))}
+    compare("Recipes", variants, paths, size, tables)
 
 
 def ablation(paths, size, tables, plot):
@@ -84,8 +94,8 @@ def sweep(paths, size, tables, plot):
     figure = Figure(figsize=(5.5, 3.5), layout="constrained")
     axes = figure.subplots()
     for name in (BASELINE, SSS):
-        configs = [ABLATION[name].over(replace(size, components=budget)) for budget in budgets]
-        psnrs = [fmean(run(path, config).psnr for path in paths) for config in configs]
+        configs = [ABLATION[name].config.over(replace(size, components=budget)) for budget in budgets]
+        psnrs = [fmean(run(path, config, None).psnr for path in paths) for config in configs]
         tables.add(
             "Budget sweep", {"": name}, {f"{n:,}": f"{p:.2f}" for n, p in zip(budgets, psnrs, strict=True)}
         )
@@ -107,7 +117,7 @@ def zoom(paths, size, tables, plot):
         if max(capture.test[0].camera.width, capture.test[0].camera.height) < 2 * size.max_size:
             continue
         for name, variant in filters.items():
-            model = run(path, variant.over(size)).model
+            model = run(path, variant.over(size), None).model
             sides = size.max_size // 2, size.max_size, 2 * size.max_size
             cells = {
                 f"{side} px": f"{nsss.score(model, capture.shrunk(side).test).psnr:.2f}" for side in sides
@@ -115,28 +125,30 @@ def zoom(paths, size, tables, plot):
             tables.add("Other sizes", {"capture": path.name, "filter": name}, cells)
 
 
-def corrections(paths, size, tables, plot):
-    variants = {name: nsss.Config(**switches) for name, switches in CORRECTIONS.items() if name != "both"}
-    compare("Corrections on the captures as they are", variants, paths, size, tables)
-
-
 def disturbances(paths, size, tables, plot):
     """On the first capture."""
-    capture, clean = read_capture(paths[0]), run(paths[0], size).psnr
+    capture, clean = read_capture(paths[0]), run(paths[0], size, None).psnr
     with TemporaryDirectory() as folder:
-        exposed = with_gains(capture, Path(folder))
-        cases = {"exposure": exposed, "poses": with_shaken_poses(capture), "both": with_shaken_poses(exposed)}
-        for name, disturbed in cases.items():
+        exposed = with_gains(capture, Path(folder, "gains"))
+        cases = {
+            "exposure": (exposed, UNCORRECTED),
+            "poses": (with_shaken_poses(capture), UNCORRECTED),
+            "both": (with_shaken_poses(exposed), UNCORRECTED),
+            "passers-by": (with_passers_by(capture, Path(folder, "passers")), Recipe(without="doubt")),
+        }
+        for name, (disturbed, naive) in cases.items():
             plain, corrected = (
-                nsss.score(nsss.fit(disturbed, config), capture.shrunk(size.max_size).test).psnr
-                for config in (size, replace(size, **CORRECTIONS[name]))
+                nsss.score(
+                    fitted(disturbed, config.over(size), without), capture.shrunk(size.max_size).test
+                ).psnr
+                for config, without in (naive, Recipe())
             )
             cells = {"clean": f"{clean:.2f}", "uncorrected": f"{plain:.2f}", "corrected": f"{corrected:.2f}"}
-            cells["won back"] = percentage((corrected - plain) / (clean - plain))
+            cells["won back"] = percentage((corrected - plain) / (clean - plain or math.nan))
             tables.add(f"Disturbed photos of {paths[0].name}", {"disturbed": name}, cells)
 
 
-EXPERIMENTS = {each.__name__: each for each in (recipes, ablation, sweep, zoom, corrections, disturbances)}
+EXPERIMENTS = {each.__name__: each for each in (recipes, ablation, sweep, zoom, disturbances)}
 
 
 @click.command(help=__doc__)

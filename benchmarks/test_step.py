@@ -49,7 +49,7 @@ def test_step(measure, workload, tables, step_seconds):
 
 def test_step_with_corrections(workload, tables):
     """The two trainers take turns, so that a change in the machine's speed falls on both."""
-    trainers = workload.trainer(), workload.trainer(exposure=True, refine_poses=True)
+    trainers = workload.trainer(exposure=False, refine_poses=False), workload.trainer()
     seconds = [0.0, 0.0]
     for turn in range(1 + MIN_CORRECTION_INTERVAL // len(workload.views)):
         for which, trainer in enumerate(trainers):

@@ -102,7 +102,7 @@ class Scene:
                 None,
             )
             if smaller := [count for count in self.scale.training if count < components]:
-                config = replace(config, growth=1.0, recycle_start=0.0)
+                config = replace(config, growth=1.0, recycle_start=0.0, growth_stop=0.0)
                 init = self.model_file(max(smaller))
             path.parent.mkdir(parents=True, exist_ok=True)
             nsss.fit(self.capture, config, init=init).save(path)
@@ -156,7 +156,9 @@ class Workload:
 
 
 def steady_config(capture, device, components):
-    return complete(nsss.Config(device=device, steps=RUN_STEPS, components=components), capture)
+    return complete(
+        nsss.Config(device=device, steps=RUN_STEPS, components=components, growth_stop=0), capture
+    )
 
 
 def steady_trainer(config, beginning, cameras, photos):

@@ -218,7 +218,7 @@ def model_report(path: Path, spz_axes: "SpzAxes | None") -> tuple[Report, list[s
             "scoop_share": float(np.mean(opacities < 0)),
             "dead_share": float(np.mean(abs(opacities) < DEAD_OPACITY)),
             "opacity": quantiles(opacities),
-            "nu": quantiles(model.nus) if file.settings.kernel == "student" else None,
+            "nu": quantiles(model.nus) if file.settings.kernel != "gaussian" else None,
             "bounds": {"min": low.tolist(), "max": high.tolist()},
         }
     return report, list(file.warnings)

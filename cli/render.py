@@ -1,6 +1,7 @@
 """`nsss render`: pictures of a model from a capture's cameras, or a video along a path."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,6 +66,7 @@ def command(
     _check_output(output, is_video=is_video)
 
     from nsss.evaluate.pictures import frame_path, save_frames, save_pictures, save_video
+    from nsss.exposures import Exposures
     from nsss.runs.run_folder import check_outside
 
     of_photos = not (is_video or move.asked)
@@ -87,6 +89,8 @@ def command(
 
     shot = shot_of(move, mixture, capture, split)
     cameras = shot.frames(max_size)
+    # With its gains, a frame at a photo's very pose would flicker.
+    mixture = replace(mixture, exposures=Exposures(mixture.exposures.vignette))
     pictures = _painted(mixture, channel, device, cameras)
     if is_video:
         check_outside(capture, output)

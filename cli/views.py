@@ -94,7 +94,7 @@ def open_model(
 
     from nsss.evaluate.likeness import ANOTHER_SCENE, shows_scene
     from nsss.evaluate.split import SplitCapture, with_split
-    from nsss.runs.corrections_file import read_corrections, refined
+    from nsss.runs.corrections_file import read_corrections, refined, with_gains_of
     from nsss.runs.opening import UnknownSplit, own_capture, run_of, with_fitting_axes, with_provenance
     from nsss.runs.run_folder import RunFolder
 
@@ -131,7 +131,8 @@ def open_model(
     if other_scene:
         cure = "Give --data the capture and poses that it was trained on."
         logger.warning(ANOTHER_SCENE, path, capture.root, cure)
-    return Opened(model, refined(split, read_corrections(folder.corrections)) if run else split, other_scene)
+    split = refined(split, read_corrections(folder.corrections)) if run else split
+    return Opened(with_gains_of(split, model), split, other_scene)
 
 
 def check_spz_axes(model: Path | None, spz_axes: "SpzAxes | None") -> None:

@@ -1,4 +1,4 @@
-"""A loss of your own: the built-in one, plus a squared error that weighs the picture's middle most.
+"""A loss of your own: the built-in one, plus itself again on the picture's middle, where the subject is.
 
 python examples/custom_loss.py data/train
 """
@@ -9,7 +9,7 @@ import numpy as np
 
 import nsss
 
-WEIGHT = 10.0
+WEIGHT = 4.0
 
 
 def loss(maps, view):
@@ -17,9 +17,10 @@ def loss(maps, view):
     value, d_image = nsss.photo_loss(image, view)
 
     y, x = (np.linspace(-1, 1, side) for side in image.shape[:2])
-    weights = (WEIGHT * np.exp(-np.add.outer(y**2, x**2)) * photo.mask)[..., None] / image.size
-    error = image - photo.over(view.background) / 255
-    return value + np.sum(weights * error**2), {"rgb": d_image + 2 * weights * error}
+    in_middle = np.add.outer(y**2, x**2) < 0.5
+    middle = nsss.View.of(view.name, view.camera, photo.over(view.background), photo.mask & in_middle)
+    middle_value, d_middle = nsss.photo_loss(image, middle)
+    return value + WEIGHT * middle_value, {"rgb": d_image + WEIGHT * d_middle}
 
 
 def train(capture: nsss.Capture, steps: int = 2000) -> nsss.Mixture:

@@ -9,7 +9,7 @@ import numpy as np
 
 import nsss
 
-WEIGHT = 0.3
+WEIGHT = 1.0
 HIDDEN = 1.2  # a point this many times deeper than the surface is taken to lie behind it
 
 

@@ -32,14 +32,14 @@ class Config:
     )
     device: Literal["auto", "cpu", "cuda"] = setting("auto takes the GPU if it works.")
     steps: int = setting("Training steps, of one photo each.", 1, MAX_WORD)
-    components: int = setting("The budget: a hard ceiling on the model's size.", 1, MAX_COMPONENTS)
+    components: int = setting("The budget: a hard ceiling on the saved model's size.", 1, MAX_COMPONENTS)
     max_size: int = setting("Shrink photos to this longer side in pixels; 0 keeps them.", 0, MAX_PHOTO_SIDE)
     holdout: int = setting("Hold out every Nth photo for scoring (8); 0 trains on all.", 0, MAX_WORD)
     seed: int = setting("The same seed gives the same model on a CPU.", 0, MAX_WORD)
     background: tuple[float, float, float] = setting("black (the default), white, or R,G,B from 0 to 1.")
     checkpoint_seconds: float = setting("The time between checkpoints.", 0, 1e9)
 
-    kernel: str = setting("Ablation: gaussian drops the learned tails.")
+    kernel: str = setting("A splat's shape: student is the paper's, and gaussian has no learned tail.")
     scoop: bool = setting("Ablation: whether opacity may turn negative.")
     sampler: Literal["sghmc", "sgld", "adam"] = setting("Ablation: how the centres move.")
     cutoff: Literal["exact", "t-critical"] = setting(
@@ -53,14 +53,14 @@ class Config:
     opacity_penalty: float = setting("The weight of the mean |opacity|.", 0, 1000)
     scale_penalty: float = setting("The weight of the mean scale.", 0, 1000)
 
-    exposure: bool = setting("Learn each training photo's exposure and white balance.")
-    refine_poses: bool = setting("Learn a small correction to each training photo's pose.")
+    exposure: bool = setting("Learn each photo's exposure and white balance, and the vignetting.")
+    refine_poses: bool = setting("Correct the pose of each training photo that proves to be off.")
 
     initial_opacity: float = setting("The size of every opacity at the start.", 0.01, 0.99)
     initial_scale: float = setting("In units of the distance to a point's three neighbours.", 1e-4, 100)
     initial_nu: float = setting("ν at the start.", 1, 10_000)
     initial_scoops: float = setting("The share of components that start negative.", 0, 0.5)
-    fill_gaps: bool = setting("Add starting points where photos have none, as on sky and blank walls.")
+    fill_gaps: bool = setting("Close surfaces: add starting points from stereo, and vary the background.")
 
     coarse_stop: float = setting("The share of the run that sees the photos at half size.")
     cooldown: float = setting("The last share of the run, over which all rates fall towards 0.")
@@ -87,7 +87,7 @@ class Config:
     recycle_stop: float = setting("The share of the run after which they end.")
     recycle_interval: float = setting("The share of the run between two rounds.")
     growth: float = setting("The least share of new components in a round, until the budget is reached.")
-    growth_stop: float = setting("Grow faster if need be, to reach the budget by this share; 0 never does.")
+    growth_stop: float = setting("Grow faster if need be, to be full-grown by this share; 0 never does.")
     churn: float = setting("The share of live components, the least useful, that a round also moves.", 0, 0.5)
     focus: float = setting("Targets are drawn by |opacity| times this power of their influence.")
     spread: float = setting("Split targets in two only, and move the halves this many σ aside.", 0, 0.9)

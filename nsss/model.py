@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from nsss.camera import Camera
+from nsss.exposures import Exposures
 from nsss.files.layouts import Format
 from nsss.files.model_file import ModelFile, read_model_file, subset
 from nsss.files.provenance import Provenance
@@ -29,6 +30,7 @@ class Mixture(Components):
     cameras: Sequence[Camera] = field(default=(), repr=False)  # that it was trained from; a file keeps a few
     provenance: Provenance | None = None  # which photos it was trained on, if that is known
     up: np.ndarray | None = None  # (3,): the unit vector that another program's file says is up
+    exposures: Exposures = field(default_factory=Exposures)  # of its capture's photos
 
     def subset(self, rows: Array) -> "Mixture":
         """The components that a mask or an array of indices picks."""
@@ -55,7 +57,9 @@ class Mixture(Components):
     def write(self, path: str | os.PathLike[str], format: Format, spz_axes: SpzAxes) -> Saved:
         """`save`, with all that it has to report."""
         known = self.cameras, self.provenance, self.up
-        return write_model_file(path, self, self.settings, self.origin, format, *known, spz_axes)
+        return write_model_file(
+            path, self, self.settings, self.origin, format, *known, spz_axes, self.exposures
+        )
 
     @classmethod
     def of_file(cls, file: ModelFile) -> "Mixture":
@@ -69,6 +73,7 @@ class Mixture(Components):
             cameras=file.cameras,
             provenance=file.provenance,
             up=file.up,
+            exposures=file.exposures,
         )
 
 

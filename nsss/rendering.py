@@ -56,13 +56,16 @@ class Renderer:
             device or ("cpu" if isinstance(model.means, np.ndarray) else "cuda"), variant
         )
         self._count, self._settings, self._origin = len(model), model.settings, np.array(model.origin)
+        self.exposures = model.exposures
         self._table = self.backend.zeros((max(blocks_for(len(model)), 1), COLUMNS, LANES))
         pack(model, self._table, self.backend.xp)
 
     def __call__(self, camera: Camera) -> Array:
         """The (height, width, 3) float32 image. Scoops and bright colours can take it outside [0, 1]."""
         local = replace(camera, translation=camera.translation + camera.rotation @ self._origin)
-        splats = self.backend.project(self._table, self._count, [viewpoint(local, self._settings)])
+        splats = self.backend.project(
+            self._table, self._count, [viewpoint(local, self._settings, self.exposures.of(camera))]
+        )
         self._raster = self.backend.rasterise(splats, self._settings.background)
         maps = self._channels.maps(self._raster.planes, camera)
         return maps["rgb"] if self._asked is None else {name: maps[name] for name in self._asked}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nsss.autodiff.compositing import Pixel, composite, over_background, whitened_offset
-from nsss.autodiff.loss import Penalties
+from nsss.autodiff.loss import LossWeights, Penalties
 from nsss.autodiff.variant import Variant
 from nsss.camera import Camera
 from nsss.devices import open_backend
@@ -115,7 +115,7 @@ def _train(model: Mixture, photo: Photo, device: str) -> np.ndarray:
     for step in range(1, STEPS + 1):
         raster = backend.rasterise(backend.project(tables.parameters, len(model), [view]), sky)
         seen = backend.rasterise_backward(
-            raster, backend.loss(raster.planes, photo, sky, 0.2, sums[step - 1])
+            raster, backend.loss(raster.planes, photo, sky, LossWeights(0.2, 4.0), sums[step - 1])
         )
         motion = dynamics(1e-3, 1.0, burn_in=step <= STEPS // 2)
         settings = StepSettings(RATES, adam.factors(step), motion, Penalties(1e-5, 1e-5), 1.0, 0.0)

@@ -91,6 +91,11 @@ def falloff(distances: np.ndarray, nus: np.ndarray) -> np.ndarray:
     return np.exp(-(nus + 2) / 2 * np.log1p(distances / nus))
 
 
+def polynomial(distances: np.ndarray, nus: np.ndarray) -> np.ndarray:
+    inside = np.maximum(1 - distances / 8, 0)
+    return (1 - 0.8 / nus) * inside**2 + 0.8 / nus * inside**8
+
+
 def transmittances(alphas: np.ndarray) -> np.ndarray:
     return np.cumprod(np.concatenate([np.ones((1, *alphas.shape[1:])), 1 - alphas]), axis=0)
 
@@ -119,19 +124,25 @@ def draw(model: Mixture, camera: Camera, choices: Choices | None = None) -> Draw
         nus = np.full_like(nus, np.inf)
     basis = harmonics(offsets, model.sh_degree)
     colours = np.maximum(0, 0.5 + np.einsum("nk,nkc->nc", basis, rows["harmonics"]))
+    gain, vignette = model.exposures.of(camera)
+    sines = np.hypot(*local[:, :2].T) / np.linalg.norm(local, axis=1)
+    colours = colours * gain * np.exp(vignette * (0.15 - sines**2))[:, None]
 
     centres = local[:, :2] / local[:, 2:] * (camera.fx, camera.fy) + (camera.cx, camera.cy)
     dx = np.arange(camera.width) + 0.5 - centres[:, 0, None, None]
     dy = np.arange(camera.height)[:, None] + 0.5 - centres[:, 1, None, None]
     (a, b), (c, d) = np.linalg.inv(blurred).transpose(1, 2, 0)[..., None, None]
     distances = a * dx * dx + (b + c) * dx * dy + d * dy * dy
-    alphas = (opacities[:, None, None] * falloff(distances, nus[:, None, None])).clip(-STRONGEST, STRONGEST)
+    shape = polynomial if settings.kernel == "polynomial" else falloff
+    alphas = (opacities[:, None, None] * shape(distances, nus[:, None, None])).clip(-STRONGEST, STRONGEST)
 
     if choices is None:
-        cuts = exact_cut(opacities, nus)
+        cuts = np.full(len(nus), np.inf) if shape is polynomial else exact_cut(opacities, nus)
         if settings.cutoff == "t-critical":
             cuts = np.minimum(cuts, critical_value(nus) ** 2)
-        inside = distances <= cuts[:, None, None]
+        inside = (distances <= cuts[:, None, None]) & (
+            (np.abs(alphas) >= FAINTEST) | (shape is not polynomial)
+        )
         still_open = np.logical_and.accumulate(transmittances(alphas * inside)[:-1] >= OPAQUE)
         choices = Choices(order, inside & still_open)
     alphas = alphas * choices.counts
@@ -155,12 +166,28 @@ def ssim_map(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return luminance * (2 * covariance + 0.03**2) / (variances + 0.03**2)
 
 
-def loss(image: np.ndarray, photo: Photo, background: tuple, ssim_weight: float = 0.2) -> float:
-    """L1 and SSIM mixed. A masked pixel is zero in both pictures, and left out of the mean."""
+def target(photo: Photo, background: tuple) -> np.ndarray:
     code = photo.texels[..., 3:]
-    counted = code != IGNORED
     alpha = np.where(code == EMPTY, 0, code) / 255
-    target = np.where(counted, photo.texels[..., :3] / 255 + (1 - alpha) * background, 0)
+    return np.where(code != IGNORED, photo.texels[..., :3] / 255 + (1 - alpha) * background, 0)
+
+
+def trust(image: np.ndarray, photo: Photo, background: tuple, doubt: float) -> np.ndarray:
+    """Each pixel's weight: from the mean error of its block of 16 × 16."""
+    errors, weights = (image - target(photo, background)) * photo.mask[..., None], np.empty(photo.mask.shape)
+    for top in range(0, len(image), 16):
+        for left in range(0, image.shape[1], 16):
+            block = np.s_[top : top + 16, left : left + 16]
+            weights[block] = 1 / (1 + (doubt * np.abs(errors[block].sum(axis=(0, 1)) / 256).mean()) ** 4)
+    return weights
+
+
+def loss(
+    image: np.ndarray, photo: Photo, background: tuple, ssim_weight: float = 0.2, squared_weight: float = 0.0
+) -> float:
+    """L1, SSIM and the squared error. A masked pixel is zero in both pictures, and left out of the mean."""
+    counted, picture = photo.mask[..., None], target(photo, background)
     image = np.where(counted, image.astype(np.float64), 0)
-    errors = (1 - ssim_weight) * np.abs(image - target) + ssim_weight * (1 - ssim_map(image, target))
+    errors = (1 - ssim_weight) * np.abs(image - picture) + ssim_weight * (1 - ssim_map(image, picture))
+    errors += squared_weight * (image - picture) ** 2
     return float(errors[counted[..., 0]].mean())

@@ -7,7 +7,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 import nsss
-from benchmarks import quality
+from benchmarks import off_ring, quality
 
 
 def run(*arguments):
@@ -28,3 +28,8 @@ def test_the_quality_tables(toy, tmp_path, monkeypatch):
         quality.main, [str(toy.root), f"--plot={tmp_path / 'sweep.png'}"], catch_exceptions=False
     )
     assert "Ablation" in result.stdout and (tmp_path / "sweep.png").exists()
+
+
+def test_the_views_off_the_ring(toy):
+    model = nsss.fit(toy, nsss.Config(steps=12, components=200, device="cpu"))
+    assert "| toy | " in off_ring.compare({"toy": model}, 24, 18)

@@ -11,6 +11,7 @@ from scipy import integrate
 
 import nsss
 from examples import custom_loss, depth_loss, kernel_family, torus
+from nsss.autodiff.loss import LossWeights
 from nsss.families import family_named
 from nsss.parameters import on_host
 from nsss.train.views import TrainingView
@@ -34,14 +35,20 @@ def test_a_scoop_makes_the_best_ring_of_two_components(tmp_path, capsys):
         assert picture.size == (6 * torus.SIZE, torus.SIZE)
 
 
-def test_the_custom_loss_has_the_right_gradient_and_lowers_the_squared_error(toy, plain):
-    view = TrainingView("a", toy.train[0].camera, (0.0, 0.0, 0.0), 0.0, toy.train[0].photo())
+def test_the_custom_loss_has_the_right_gradient_and_lowers_the_error_in_the_middle(toy, plain):
+    view = TrainingView("a", toy.train[0].camera, (0.0, 0.0, 0.0), LossWeights(0.0), toy.train[0].photo())
     image = nsss.render(plain, view.camera).astype(float)
     d_image = custom_loss.loss({"rgb": image}, view)[1]["rgb"]
     step = 1e-4 * np.sign(d_image)
     after, before = (custom_loss.loss({"rgb": image + side * step}, view)[0] for side in (1, -1))
     assert (after - before) / 2 == pytest.approx(np.sum(d_image * step), rel=0.02)
-    assert nsss.score(custom_loss.train(toy, STEPS), toy.train).psnr > nsss.score(plain, toy.train).psnr
+
+    def middle_error(model):
+        errors = np.array([nsss.render(model, v.camera) - v.photo().over() / 255 for v in toy.train])
+        height, width = errors.shape[1:3]
+        return np.mean(abs(errors)[:, height // 4 : -height // 4, width // 4 : -width // 4])
+
+    assert middle_error(custom_loss.train(toy, STEPS)) < middle_error(plain)
 
 
 def test_the_depth_loss_brings_surfaces_to_the_points(toy, plain):

@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import nsss
+from nsss.exposures import Exposures
 from nsss.parameters import on_host
 from tests import oracle
 from tests.scenes import converted, points_at, random_model, subset, tilted_camera
@@ -102,6 +103,7 @@ SCENES = {
     "nearly gaussian": lambda: small_model(nus=(5000, 5000)),
     "tails out of range": lambda: replace(small_model(), log_nus=np.float32([-1, 12, 1, 3, -0.1])),
     "gaussian": lambda: small_model(kernel="gaussian"),
+    "polynomial": lambda: small_model(kernel="polynomial", nus=(1.01, 20), sh_degree=1),
     "t-critical": lambda: small_model(cutoff="t-critical"),
     "blur": lambda: small_model(sizes=(0.3, 3), blur=0.6),
     "compensation": lambda: small_model(sizes=(0.3, 3), blur=0.6, compensate=True),
@@ -127,6 +129,25 @@ def test_every_element_of_every_parameter(scene, device):
         expected, sizes = differences[name].reshape(2, len(model), -1)
         errors = np.abs(found.reshape(expected.shape) - expected)
         assert (errors.max(axis=1) <= TOLERANCE * sizes.max(axis=1) + ROUNDING * sizes.max()).all(), name
+
+
+def test_a_photo_s_exposure_and_vignetting_in_the_picture_and_its_gradients(device):
+    model = small_model(sh_degree=1, overhang=0.2)
+    neutral, model.exposures = (
+        nsss.render(model, CAMERA),
+        Exposures(1.3).with_gains([CAMERA], [(1.2, 0.9, 0.7)]),
+    )
+    drawing = oracle.draw(model, CAMERA)
+    np.testing.assert_allclose(on_host(nsss.render(model, CAMERA, device)), drawing.image, atol=1e-3)
+    assert np.abs(drawing.image - neutral).max() > 0.05
+    beside = nsss.render(model, nudged(CAMERA, "translation", np.full(3, 1e-6)))
+    np.testing.assert_allclose(
+        beside, nsss.render(replace(model, exposures=Exposures(1.3)), CAMERA), atol=1e-4
+    )
+    for name, found in gradients(model, CAMERA, device).items():
+        direction = np.random.default_rng(0).normal(size=found.shape)
+        expected, size = slope(model, CAMERA, drawing.choices, name, direction)
+        assert abs(np.sum(found * direction) - expected) <= TOLERANCE * size, name
 
 
 def maps_of(drawing):

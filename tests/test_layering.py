@@ -14,7 +14,7 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     {"arrays", "errors", "kernel_names", "limits"},
     {"camera", "config", "cores", "extras", "parameters", "photo", "primitives"},
-    {"families"},
+    {"exposures", "families"},
     {"autodiff", "optim", "files", "paths"},
     {"stages", "model", "capture"},
     {"cpu", "cuda", "normalisation", "poses", "sample", "team"},

@@ -270,7 +270,7 @@ def test_other_formats_are_refused_by_name(tmp_path, name, message):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b"format 1", b"format 2", "format version 2.*Upgrade"),
+        (b"format 1", b"format 3", "format version 3.*Upgrade"),
         (b"format 1", b"format x", "format is 'x'"),
         (b"comment nsss format 1\n", b"", '"nsss format" is missing'),
         (b"nsss near", b"nsss neat", '"nsss near" is missing'),

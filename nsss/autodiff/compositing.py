@@ -30,7 +30,7 @@ class BackwardState(NamedTuple):
 class GradientSums(NamedTuple):
     """A splat's accumulated 2D gradients. They add across pixels, tiles and threads.
 
-    With d = α ∂L/∂α and w = d × the family's slope along m, the first five sum w u, w v, w u², w u v, w v².
+    With w = ∂L/∂α × the falloff's gradient along m, the first five sum w u, w v, w u², w u v, w v².
     """
 
     u: Real
@@ -94,22 +94,21 @@ def composite_backward(
     """Step past one splat as `composite` did, and add this pixel's share to the splat's sums."""
     u, v = offset
     m = u * u + v * v
-    falloff, m_slope, tau_slope = variant.family.falloff_and_slopes(minimum(m, cut), splat.tau)
-    unclipped = select((m <= cut) & is_open(state.transmittance), splat.opacity * falloff, 0.0)
-    alpha = clamp(unclipped, -MAX_ALPHA, MAX_ALPHA)
+    falloff, m_slope, tau_slope = variant.family.falloff_and_gradient(minimum(m, cut), splat.tau)
+    counts, unclipped = (m <= cut) & is_open(state.transmittance), splat.opacity * falloff
+    alpha = select(counts, clamp(unclipped, -MAX_ALPHA, MAX_ALPHA), 0.0)
     weight = alpha * state.transmittance
     own = _dot(d_features, variant.channels.features(splat))
     behind = state.behind - weight * own
 
-    # ∂L/∂α = T (f · g) − behind/(1 − α)
-    d = select(alpha == unclipped, weight * own - behind * (alpha / (1 - alpha)), 0.0)
-    w = d * m_slope
+    d_alpha = select(alpha == unclipped, state.transmittance * own - behind / (1 - alpha), 0.0)
+    w = d_alpha * m_slope
     wu, wv = w * u, w * v
     d_colour, d_depth = variant.channels.features_backward(d_features)
     return BackwardState(state.transmittance - weight, behind), GradientSums(
         *(sums.u + wu, sums.v + wv, sums.uu + wu * u, sums.uv + wu * v, sums.vv + wv * v),
-        opacity=sums.opacity + d,
-        tau=sums.tau - d * tau_slope if variant.family.learns_tail else sums.tau,
+        opacity=sums.opacity + d_alpha * falloff,
+        tau=sums.tau - d_alpha * tau_slope if variant.family.learns_tail else sums.tau,
         colour=sums.colour + d_colour * weight,
         depth=sums.depth + d_depth * weight,
     )
@@ -125,11 +124,13 @@ def sums_in_use(variant: Variant, sums: GradientSums) -> tuple[Real, ...]:
 def splat_gradient(variant: Variant, splat: Splat, sums: GradientSums) -> Splat:
     """Apply the factors that all of a splat's pixels share: once per splat, and not once per pixel."""
     shear, kx, ky = splat.ellipse
-    slope = 2 * variant.family.slope_unit(splat.tau)  # ∂L/∂u = −slope · w u, and likewise for v
+    slope = (
+        2 * variant.family.slope_unit(splat.tau) * splat.opacity
+    )  # ∂L/∂u = −slope · w u, and likewise for v
     d_centre = Vec2(slope * kx * sums.u, slope * (ky * sums.v - shear * kx * sums.u))
     d_ellipse = Ellipse(slope * sums.uv * kx / ky, -slope * sums.uu / kx, -slope * sums.vv / ky)
     d_depth = sums.depth if "depth" in variant.channels.names else -0.0  # adding −0 compiles to nothing
-    return Splat(d_centre, d_ellipse, sums.opacity / splat.opacity, sums.tau, sums.colour, d_depth)
+    return Splat(d_centre, d_ellipse, sums.opacity, sums.tau * splat.opacity, sums.colour, d_depth)
 
 
 def _dot(first: Sequence[Real], second: Sequence[Real]) -> Real:

@@ -4,7 +4,7 @@ import math
 from typing import TypeAlias
 
 from nsss.autodiff.component import inverse_length
-from nsss.primitives import Real, Vec3, formula, maximum, select
+from nsss.primitives import Mask, Real, Vec3, formula, maximum, select
 
 Harmonics: TypeAlias = tuple[Vec3, ...]  # sixteen RGB coefficients
 
@@ -63,10 +63,14 @@ def shade(harmonics: Harmonics, ray: Vec3) -> Vec3:
 
 
 @formula
-def shade_backward(harmonics: Harmonics, ray: Vec3, d_colour: Vec3) -> tuple[Harmonics, Vec3]:
+def shade_backward(
+    harmonics: Harmonics, ray: Vec3, d_colour: Vec3, revives: Mask = False
+) -> tuple[Harmonics, Vec3]:
+    """A channel that is clamped to 0 has no gradient. With `revives`, it takes any that would brighten it."""
     normaliser = inverse_length(ray)
     direction = ray * normaliser
-    d_sum = Vec3(*(select(lit > 0, d, 0.0) for lit, d in zip(shade(harmonics, ray), d_colour, strict=True)))
+    channels = zip(shade(harmonics, ray), d_colour, strict=True)
+    d_sum = Vec3(*(select((lit > 0) | ((d < 0) & revives), d, 0.0) for lit, d in channels))
     d_direction = basis_backward(direction, tuple(coefficient.dot(d_sum) for coefficient in harmonics))
     d_ray = (d_direction - direction * direction.dot(d_direction)) * normaliser
     return tuple(d_sum * weight for weight in basis(direction)), d_ray

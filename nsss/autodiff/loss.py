@@ -1,4 +1,4 @@
-"""The loss at one pixel and channel, L1 + SSIM, and the penalties on one component.
+"""The loss at one pixel and channel, L1, L2 and SSIM, and the penalties on one component.
 
 SSIM looks at a pixel through a separable window. A back end blurs `window_terms` with `window_mean`, calls
 `ssim_backward`, blurs that again (the window is its own adjoint) and calls `pixel_loss_backward`.
@@ -17,6 +17,7 @@ from nsss.primitives import Real, Vec3, formula, select
 WINDOW_RADIUS = 5
 _BELL = [math.exp(-(offset**2) / (2 * 1.5**2)) for offset in range(-WINDOW_RADIUS, WINDOW_RADIUS + 1)]
 WINDOW = tuple(weight / sum(_BELL) for weight in _BELL)
+BLOCK = 16  # the side of the squares of pixels that are trusted or doubted as one
 C1, C2 = 0.01**2, 0.03**2
 
 
@@ -35,6 +36,12 @@ class WindowGradient(NamedTuple):
     x: Real
     squares: Real
     product: Real
+
+
+class LossWeights(NamedTuple):
+    ssim: Real  # its share; L1 has the rest
+    squared: Real = 0.0  # of the squared error, which is added
+    doubt: Real = 0.0  # see `trust`; 0 trusts every block
 
 
 class Penalties(NamedTuple):
@@ -80,15 +87,31 @@ def ssim_backward(window: Window, d_ssim: Real) -> WindowGradient:
 
 
 @formula
-def pixel_loss(x: Real, y: Real, window: Window, ssim_weight: Real) -> Real:
-    return (1 - ssim_weight) * abs(x - y) + ssim_weight * (1 - ssim(window))
+def pixel_loss(x: Real, y: Real, window: Window, weights: LossWeights) -> Real:
+    error = abs(x - y)
+    return (1 - weights.ssim + weights.squared * error) * error + weights.ssim * (1 - ssim(window))
 
 
 @formula
-def pixel_loss_backward(x: Real, y: Real, blurred: WindowGradient, ssim_weight: Real, d_loss: Real) -> Real:
+def pixel_loss_backward(
+    x: Real, y: Real, blurred: WindowGradient, weights: LossWeights, d_loss: Real
+) -> Real:
     """∂L/∂x. `blurred` is the blur of `ssim_backward(window, 1)` over the pixels that count."""
     d_ssim = blurred.x + 2 * x * blurred.squares + y * blurred.product
-    return d_loss * ((1 - ssim_weight) * _sign(x - y) - ssim_weight * d_ssim)
+    return d_loss * (
+        (1 - weights.ssim) * _sign(x - y) + 2 * weights.squared * (x - y) - weights.ssim * d_ssim
+    )
+
+
+@formula
+def trust(errors: Vec3, doubt: Real) -> Real:
+    """The weight on a block's gradient, from its sums of x − y. It is ½ where their mean is 1/`doubt`.
+
+    Detail that the model has yet to learn averages out over a block. A passer-by does not.
+    """
+    error = (abs(errors.x) + abs(errors.y) + abs(errors.z)) * doubt * (1 / (3 * BLOCK**2))
+    square = error * error
+    return 1 / (1 + square * square)
 
 
 @formula

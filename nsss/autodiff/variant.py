@@ -14,6 +14,7 @@ class Variant(Static):
     channels: Channels = Channels()  # noqa: RUF009 (it is frozen)
     view_gradients: bool = False  # of a photo's pose and gains
     sharded: bool = False  # a step has a view for each of several ranks
+    lean_colour: bool = False  # nsss's rule for the harmonics: see `update_colour` and `shade_backward`
     code: str = field(init=False)  # the family's digest
 
     def __post_init__(self) -> None:
@@ -29,8 +30,8 @@ class Variant(Static):
         return Variant(self.family, self.channels)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Variant, (self.family, self.channels, self.view_gradients, self.sharded)
+        return Variant, (self.family, self.channels, self.view_gradients, self.sharded, self.lean_colour)
 
     def __str__(self) -> str:
-        switches = [name for name in ("view_gradients", "sharded") if getattr(self, name)]
+        switches = [name for name in ("view_gradients", "sharded", "lean_colour") if getattr(self, name)]
         return "_".join([self.family.name + self.code, *self.channels.names, *switches])

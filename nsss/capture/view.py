@@ -73,7 +73,7 @@ class View:
     file: PictureFile | PictureArray
     mask_file: PictureFile | PictureArray | None = None
     role: Role = "train"  # what the capture's files say; Capture.train and Capture.test have the last word
-    gain: tuple[float, ...] | None = None  # each channel's exposure as a run found it, which photo() undoes
+    gain: tuple[float, ...] | None = None  # the photo's red, green and blue over the model's, as a run found
 
     @classmethod
     def of(cls, name: str, camera: Camera, pixels: np.ndarray, mask: np.ndarray | None = None) -> "View":
@@ -115,14 +115,11 @@ class View:
             lens = self.lens.resized((working.width, working.height))
             picture = undistorted(shrunk(picture, lens.size), lens)
         picture = shrunk(picture, size)
-        return _packed(np.asarray(picture.colour), picture.ignored, self.gain)
+        return _packed(np.asarray(picture.colour), picture.ignored)
 
 
-def _packed(pixels: np.ndarray, ignored: np.ndarray | None, gain: tuple[float, ...] | None) -> Photo:
+def _packed(pixels: np.ndarray, ignored: np.ndarray | None) -> Photo:
     colour, mask = pixels[..., :3], None if ignored is None else ~ignored
-    if gain:
-        levels = np.rint((np.arange(256) / np.array(gain)[:, None]).clip(0, 255)).astype(np.uint8)
-        colour = np.dstack([levels[channel].take(colour[..., channel]) for channel in range(3)])
     if pixels.shape[2] == 3:
         return Photo.of(colour, mask=mask)
     # Resampling overshoots at edges, and premultiplied colour cannot exceed its alpha.

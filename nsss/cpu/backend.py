@@ -8,6 +8,7 @@ import numpy as np
 import psutil
 
 from nsss.autodiff.compositing import GradientSums
+from nsss.autodiff.loss import LossWeights
 from nsss.autodiff.projection import Viewpoint
 from nsss.autodiff.variant import Variant
 from nsss.cpu import intersection, project, rasterise, rasterise_backward, shard, update
@@ -72,11 +73,11 @@ class CpuBackend:
         intersection.sort(len(work.tile_order), work)
         return work
 
-    def loss(self, planes: Array, photo: Photo, background: Colour, ssim_weight: float, sums: Array) -> Array:
+    def loss(
+        self, planes: Array, photo: Photo, background: Colour, weights: LossWeights, sums: Array
+    ) -> Array:
         d_planes = self._buffer("d_planes", planes.shape)
-        sums[0] += mean_loss(
-            planes, d_planes, photo, np.array(background, np.float32), ssim_weight, self._buffer
-        )
+        sums[0] += mean_loss(planes, d_planes, photo, np.array(background, np.float32), weights, self._buffer)
         return d_planes
 
     def rasterise_backward(self, work: Workspace, d_planes: Array) -> Visibility:

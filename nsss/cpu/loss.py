@@ -12,6 +12,7 @@ import numpy as np
 
 from nsss.autodiff.loss import (
     WINDOW_RADIUS,
+    LossWeights,
     Window,
     WindowGradient,
     pixel_loss,
@@ -23,6 +24,7 @@ from nsss.autodiff.loss import (
 from nsss.cpu.buffers import Buffers
 from nsss.cpu.lanes import filled, shuffle
 from nsss.cpu.launch import parallel, subroutine, worker_count
+from nsss.cpu.transients import discount
 from nsss.photo import Photo
 from nsss.primitives import LANES, Integer, Memory, Real, formula, select
 from nsss.stages.texels import target
@@ -42,7 +44,7 @@ class LossJob(NamedTuple):
     d_image: np.ndarray
     texels: np.ndarray  # (height, width) int32
     background: np.ndarray
-    ssim_weight: float
+    weights: LossWeights
     d_loss: float  # the weight of one pixel's loss in the mean
     strip_height: int
     rings: np.ndarray  # (workers, RING_ROWS, PLANES, columns + 2 LANES), with zeros in both margins
@@ -97,12 +99,12 @@ def _blur_pictures_down(rings: Memory, place: Place) -> None:
 
 
 @formula
-def _compare(rings: Memory, place: Place, ssim_weight: Real, total: Real) -> Real:
+def _compare(rings: Memory, place: Place, weights: LossWeights, total: Real) -> Real:
     window = Window(*(_blur_across(rings, place, term) for term in range(len(Window._fields))))
     render, photo, counts = (rings.lanes(_index(place, plane)) for plane in (RENDER, PHOTO, COUNTS))
     for plane, gradient in enumerate(ssim_backward(window, counts), start=D_MEAN):
         rings[_index(place, plane)] = gradient
-    return total + counts * pixel_loss(render, photo, window, ssim_weight)
+    return total + counts * pixel_loss(render, photo, window, weights)
 
 
 @formula
@@ -111,12 +113,14 @@ def _blur_gradients_down(rings: Memory, place: Place) -> None:
 
 
 @formula
-def _write_gradient(rings: Memory, place: Place, d_render: Memory, ssim_weight: Real, d_loss: Real) -> None:
+def _write_gradient(
+    rings: Memory, place: Place, d_render: Memory, weights: LossWeights, d_loss: Real
+) -> None:
     blurred = WindowGradient(
         *(_blur_across(rings, place, term) for term in range(len(WindowGradient._fields)))
     )
     render, photo, counts = (rings.lanes(_index(place, plane)) for plane in (RENDER, PHOTO, COUNTS))
-    d_render[place.column] = pixel_loss_backward(render, photo, blurred, ssim_weight, counts * d_loss)
+    d_render[place.column] = pixel_loss_backward(render, photo, blurred, weights, counts * d_loss)
 
 
 @formula
@@ -158,7 +162,7 @@ def compare_strip(job: LossJob, task: int, worker: int) -> None:
             for column in range(0, width, LANES):
                 _blur_pictures_down(rings, Place(row, column, stride))
             for column in range(0, width, LANES):
-                total = _compare(rings, Place(row, column, stride), job.ssim_weight, total)
+                total = _compare(rings, Place(row, column, stride), job.weights, total)
             if top <= row < bottom:
                 _store(job.row_losses[channel, row], total)
 
@@ -168,7 +172,7 @@ def compare_strip(job: LossJob, task: int, worker: int) -> None:
             for column in range(0, width, LANES):
                 _blur_gradients_down(rings, Place(row, column, stride))
             for column in range(0, width, LANES):
-                _write_gradient(rings, Place(row, column, stride), d_render, job.ssim_weight, job.d_loss)
+                _write_gradient(rings, Place(row, column, stride), d_render, job.weights, job.d_loss)
 
 
 def mean_loss(
@@ -176,7 +180,7 @@ def mean_loss(
     d_image: np.ndarray,
     photo: Photo,
     background: np.ndarray,
-    ssim_weight: float,
+    weights: LossWeights,
     buffer: Buffers,
 ) -> float:
     """The loss of a planar image whose rows are padded to whole vectors. Its gradient goes into `d_image`."""
@@ -189,7 +193,7 @@ def mean_loss(
         d_image,
         texels=np.require(photo.texels, requirements=["C", "W"]).view(np.int32)[..., 0],
         background=background,
-        ssim_weight=float(ssim_weight),
+        weights=LossWeights(*map(float, weights)),
         d_loss=1 / (3 * max(photo.counted_pixels, 1)),
         strip_height=-(-height // strips),
         rings=rings,
@@ -197,4 +201,6 @@ def mean_loss(
         row_losses=buffer("row_losses", (3, height, LANES)),
     )
     compare_strip(3 * strips, job)
+    if weights.doubt:
+        discount(image, d_image, job.texels, background, job.weights.doubt)
     return float(job.row_losses.sum()) * job.d_loss

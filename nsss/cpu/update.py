@@ -108,10 +108,12 @@ def _any_colour_moves(visible: Integer, settings: Memory) -> Mask:
 
 @formula
 def _move_colours(
-    tables: Tables, block: Integer, gradients: Memory, settings: Memory, visible: Integer
+    variant: Variant, tables: Tables, block: Integer, gradients: Memory, settings: Memory, visible: Integer
 ) -> None:
     lanes = from_bits(to_int(visible))
-    update_colour(_rows(tables, block), Row.of_block(gradients, 0), lanes, unflatten(StepSettings, settings))
+    update_colour(
+        variant, _rows(tables, block), Row.of_block(gradients, 0), lanes, unflatten(StepSettings, settings)
+    )
 
 
 @formula
@@ -135,5 +137,5 @@ def update(
     for block in blocks_of(adjoint.seen, chunk):
         visible = _block_gradients(variant, adjoint, block, gradients, worker)
         if _any_colour_moves(visible, settings):
-            _move_colours(tables, block, gradients, settings, visible)
+            _move_colours(variant, tables, block, gradients, settings, visible)
         _move_geometries(tables, block, gradients, settings, key)

@@ -5,9 +5,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
+from nsss.autodiff.loss import LossWeights
 from nsss.autodiff.projection import Viewpoint
 from nsss.autodiff.variant import Variant
-from nsss.cuda import components, loss, rasterise, runtime, update
+from nsss.cuda import components, loss, rasterise, runtime, transients, update
 from nsss.cuda.components import SUM_FLOATS, Visibility, warps_for
 from nsss.cuda.intersection import Intersector, TileLists
 from nsss.cuda.photos import PhotoCache
@@ -98,10 +99,12 @@ class CudaBackend:
         starts, order = (self._buffer(name, screen.tiles + 1, "int32") for name in ("starts", "order"))
         return self._intersector.list_tiles(splats.rows, screen, self._pairs, starts, order)
 
-    def loss(self, planes: Array, photo: Photo, background: Colour, ssim_weight: float, sums: Array) -> Array:
+    def loss(
+        self, planes: Array, photo: Photo, background: Colour, weights: LossWeights, sums: Array
+    ) -> Array:
         (height, width, _), d_loss = photo.texels.shape, 1 / (3 * max(photo.counted_pixels, 1))
         texels = self._making_room(lambda: self._photos.texels(photo))
-        inputs = loss.LossInputs(planes, texels, width, height, Vec3(*background), ssim_weight, d_loss)
+        inputs = loss.LossInputs(planes, texels, width, height, Vec3(*background), weights, d_loss)
         d_windows, d_planes = (
             self._buffer("d_windows", 9 * width * height),
             self._shaped("d_planes", planes.shape),
@@ -109,6 +112,8 @@ class CudaBackend:
         blocks = loss.loss_blocks(width, height)
         loss.loss.launch(blocks, inputs, d_windows, sums)
         loss.loss_backward.launch(blocks, inputs, d_windows, d_planes)
+        if weights.doubt:
+            transients.discount.launch_over(transients.thread_count(width, height), inputs, d_planes)
         return d_planes
 
     def rasterise_backward(self, raster: Raster, d_planes: Array) -> Visibility:

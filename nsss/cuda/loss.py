@@ -11,6 +11,7 @@ from numba import cuda
 from nsss.autodiff.loss import (
     WINDOW,
     WINDOW_RADIUS,
+    LossWeights,
     Window,
     WindowGradient,
     pixel_loss,
@@ -61,7 +62,7 @@ class LossInputs(NamedTuple):
     width: int
     height: int
     background: Vec3
-    ssim_weight: float
+    weights: LossWeights
     d_loss: float  # the weight of one channel of one pixel in the mean
 
 
@@ -155,7 +156,7 @@ def loss(inputs: LossInputs, d_windows: Floats, partial_sums: Floats) -> None:
         row = int32(turn * WARPS + warp_index())
         place, window = _place(inputs, row, lane_index()), _blur_across(blurred, row, lane_index())
         render, photo, counts = _colours(inputs, place)
-        total += pixel_loss(render, photo, window, inputs.ssim_weight) if counts else ZERO
+        total += pixel_loss(render, photo, window, inputs.weights) if counts else ZERO
         if place.inside:
             at = 3 * place.value
             d_windows[at], d_windows[at + 1], d_windows[at + 2] = ssim_backward(window, float32(counts))
@@ -179,6 +180,6 @@ def loss_backward(inputs: LossInputs, d_windows: Floats, d_image: Floats) -> Non
         place, sums = _place(inputs, row, lane_index()), _blur_across(blurred, row, lane_index())
         render, photo, counts = _colours(inputs, place)
         d_window = WindowGradient(sums[0], sums[1], sums[2])
-        d_render = pixel_loss_backward(render, photo, d_window, inputs.ssim_weight, inputs.d_loss)
+        d_render = pixel_loss_backward(render, photo, d_window, inputs.weights, inputs.d_loss)
         if place.inside:
             d_image[place.value] = d_render if counts else ZERO

@@ -112,9 +112,9 @@ def _rows(seen: Visibility, optimiser: Optimiser, component: Integer) -> Tables:
 
 @formula
 def _move_colour(
-    seen: Visibility, optimiser: Optimiser, component: Integer, gradients: Sequence[Real]
+    variant: Variant, seen: Visibility, optimiser: Optimiser, component: Integer, gradients: Sequence[Real]
 ) -> None:
-    update_colour(_rows(seen, optimiser, component), gradients, True, optimiser.settings)
+    update_colour(variant, _rows(seen, optimiser, component), gradients, True, optimiser.settings)
 
 
 @formula
@@ -146,10 +146,10 @@ def update(variant: Variant, seen: Visibility, optimiser: Optimiser, d_views: Fl
     exists = component < seen.components
     if slot != UNSEEN:
         gradients, d_view = _add_view(variant, seen, seen.last_view, component, slot, earlier)
-        _move_colour(seen, optimiser, component, gradients)
+        _move_colour(variant, seen, optimiser, component, gradients)
         d_geometry = _of_geometry(gradients)
     elif exists and colour_moves(seen_earlier, optimiser.settings):
-        _move_colour(seen, optimiser, component, earlier)
+        _move_colour(variant, seen, optimiser, component, earlier)
     _store_warp_sum(variant, seen, last, d_view, d_views)
     if exists:
         _move_geometry(seen, optimiser, component, d_geometry)

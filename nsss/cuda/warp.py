@@ -20,6 +20,14 @@ def _from_partner(value: Real, distance: int) -> Real:
 
 
 @formula
+def warp_total(value: Real) -> Real:
+    """The sum over the warp, in every lane."""
+    for distance in (16, 8, 4, 2, 1):
+        value += _from_partner(value, distance)
+    return value
+
+
+@formula
 def warp_sums(numbers: Any, lane: Integer) -> tuple[Integer, Real]:
     """Sum each of some numbers over the warp, leaving each sum in one lane: (which number, its sum).
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 MAX_POINTS = 250
 
 
-class Axis(NamedTuple):
+class Ticks(NamedTuple):
     ticks: list[float]  # from one end to the other
     labels: list[str]
 
@@ -19,8 +19,8 @@ class Axis(NamedTuple):
 
 
 class Curve(NamedTuple):
-    x: Axis
-    y: Axis
+    x: Ticks
+    y: Ticks
     points: list[tuple[float, float]]
 
 
@@ -31,19 +31,19 @@ class Bar(NamedTuple):
 
 
 class Histogram(NamedTuple):
-    x: Axis
-    y: Axis
+    x: Ticks
+    y: Ticks
     bars: list[Bar]
 
 
-def axis(low: float, high: float, *, whole: bool = False) -> Axis:
+def axis(low: float, high: float, *, whole: bool = False) -> Ticks:
     """Round numbers that span a range, in at most six steps."""
     least = max((high - low or abs(high) or 1) / 5, 1 if whole else 0)
     power = 10 ** math.floor(math.log10(least))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
     first = math.floor(low / step)
     ticks = [step * number for number in range(first, max(math.ceil(high / step), first + 1) + 1)]
-    return Axis(ticks, [f"{tick / 1e6:g}M" if step >= 1e5 and tick else f"{tick:,g}" for tick in ticks])
+    return Ticks(ticks, [f"{tick / 1e6:g}M" if step >= 1e5 and tick else f"{tick:,g}" for tick in ticks])
 
 
 def curve(points: list[tuple[int, float]], last_step: int, *, whole: bool = False) -> Curve | None:
@@ -56,7 +56,7 @@ def curve(points: list[tuple[int, float]], last_step: int, *, whole: bool = Fals
     return Curve(x, y, list(zip(x.places(steps), y.places(values), strict=True)))
 
 
-def histogram(values: np.ndarray, x: Axis, bins: int) -> Histogram:
+def histogram(values: np.ndarray, x: Ticks, bins: int) -> Histogram:
     ends = x.ticks[0], x.ticks[-1]
     counts, edges = np.histogram(values.clip(*ends), bins, ends)
     y = axis(0, counts.max(), whole=True)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from nsss.autodiff.loss import LossWeights
 from nsss.cpu.buffers import Buffers
 from nsss.cpu.loss import mean_loss
 from nsss.photo import Photo
@@ -28,5 +29,7 @@ def ssim(render: np.ndarray, photo: Photo) -> float:
     height, width, _ = render.shape
     planes = np.zeros((3, height, width + -width % LANES), np.float32)
     np.multiply(render.transpose(2, 0, 1), np.float32(1 / 255), out=planes[..., :width])
-    loss = mean_loss(planes, np.empty_like(planes), photo, np.zeros(3, np.float32), 1.0, Buffers())
+    loss = mean_loss(
+        planes, np.empty_like(planes), photo, np.zeros(3, np.float32), LossWeights(1.0), Buffers()
+    )
     return min(1 - loss, 1.0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from nsss import __version__
 from nsss.capture.wording import printable
-from nsss.evaluate.charts import Axis, curve, histogram
+from nsss.evaluate.charts import Ticks, curve, histogram
 from nsss.evaluate.gallery import ERROR_COLOURS, MAX_ERROR, Gallery, data_url
 from nsss.evaluate.scores import Scores
 from nsss.model import Mixture
@@ -17,8 +17,8 @@ from nsss.parameters import on_host
 
 MAX_LISTED_VIEWS = 1000
 BINS = 40  # even, so that splats and scoops share none
-NU_AXIS = Axis([0, 1, 2, 3, 4], ["1", "10", "100", "1,000", "10,000"])
-OPACITY_AXIS = Axis([-1, -0.5, 0, 0.5, 1], ["−1", "−0.5", "0", "0.5", "1"])
+NU_AXIS = Ticks([0, 1, 2, 3, 4], ["1", "10", "100", "1,000", "10,000"])
+OPACITY_AXIS = Ticks([-1, -0.5, 0, 0.5, 1], ["−1", "−0.5", "0", "0.5", "1"])
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def report_page(run: Run, model: Mixture, scores: Scores, gallery: Gallery) -> s
         error_colours=ERROR_COLOURS,
         max_error=MAX_ERROR,
         curves={name: curve(run.log[name], run.steps, whole=name == "components") for name in run.log},
-        nus=histogram(np.log10(nus), NU_AXIS, BINS) if model.settings.kernel == "student" else None,
+        nus=histogram(np.log10(nus), NU_AXIS, BINS) if model.settings.kernel != "gaussian" else None,
         median_nu=np.median(nus),
         opacities=histogram(opacities, OPACITY_AXIS, BINS),
         scoops=np.count_nonzero(opacities < 0),

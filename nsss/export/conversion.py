@@ -19,9 +19,10 @@ from nsss.export.nearest import nearest_gaussians
 from nsss.export.outcome import Quality
 from nsss.export.placing import RigidMotion
 from nsss.export.reference import Reference
-from nsss.export.rules import can_hold, rules_of, with_degree
+from nsss.export.rules import SIGNED_FORMATS, can_hold, rules_of, with_degree
 from nsss.export.targets import mean_psnrs
 from nsss.export.unseen import seen
+from nsss.exposures import Exposures
 from nsss.files.comments import as_text
 from nsss.files.layouts import Format
 from nsss.files.saving import Saved
@@ -57,7 +58,10 @@ class Conversion:
             [replace(view, camera=motion.camera(view.camera)) for view in views]
             for views in (reference.train, reference.test)
         )
-        self.result = motion.model(model)
+        known = [view.camera for view in (*reference.test, *reference.train)] * bool(model.exposures.gains)
+        gains = [model.exposures.of(camera).gain for camera in known]
+        exposures = Exposures(model.exposures.vignette).with_gains(map(motion.camera, known), gains)
+        self.result = replace(motion.model(model), exposures=exposures)
         self.reference = replace(reference, model=self.result, train=train, test=test)
         centre = framing.centre.round(6 - round(math.log10(framing.radius)))
         self.notes.append(
@@ -76,10 +80,16 @@ class Conversion:
     ) -> None:
         model, reference, rules = self.result, self.reference, rules_of(format, self.result)
         start = with_degree(model, sh_degree)
+        kept = model.exposures
+        if format != "nsss" and kept != Exposures():
+            start, kept = replace(start, exposures=reference.flicker()), Exposures()
+            self.notes.append("Other programs apply no vignetting or exposures, so those are left out.")
         if not can_hold(format, model):
-            if not len(start := nearest_gaussians(reference.drawn(start), reference.cameras, rules)):
+            signed = format in SIGNED_FORMATS
+            if not len(start := nearest_gaussians(reference.drawn(start), reference.cameras, rules, signed)):
                 raise NsssError(f"The --crop box holds only scoops, which {format} cannot show. Widen it.")
-            self._note_gaussians(model, format)
+            if not signed:
+                self._note_gaussians(model, format)
         if steps is None:
             steps = fitting.usual_steps(len(model), len(reference.cameras))
         if steps:
@@ -96,7 +106,7 @@ class Conversion:
             self.notes.append(f"The result is fitted to {len(targets):,} {pictures}, in {steps:,} steps.")
             if not reference.train:
                 self.notes.append("The model's capture, named with --data, would give a closer fit.")
-        self.result = start
+        self.result = replace(start, exposures=kept)
 
     def drop_unseen(self) -> None:
         cameras = (view.camera for view in [*self.reference.train, *self.reference.test])

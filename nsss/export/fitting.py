@@ -16,12 +16,14 @@ from nsss.model import Mixture
 from nsss.normalisation import find_normalisation
 from nsss.photo import Photo
 from nsss.stages.table import HARMONICS
+from nsss.train.additions import SSIM_WEIGHT
 from nsss.train.preparing import state_of
 from nsss.train.presets import PAPER
 from nsss.train.trainer import Progress, Trainer
 
 RECIPE = Config(
     sampler="adam",
+    ssim_weight=SSIM_WEIGHT,
     opacity_penalty=0.0,
     scale_penalty=0.0,
     cooldown=0.8,
@@ -91,6 +93,7 @@ def fitted(
     normalisation = find_normalisation([camera for camera, _ in targets], start.origin + start.means)
     normalisation = replace(normalisation, near=drawn.near * normalisation.scale)
     state = state_of(config, normalisation.parameters(start), normalisation)
+    state.exposures = start.exposures
 
     trainer = Trainer(capture, config, init=state)
     constant = state.tables.parameters[:, HARMONICS.start : HARMONICS.start + 3]

@@ -9,9 +9,11 @@ import numpy as np
 from nsss.arrays import thinned
 from nsss.camera import Camera
 from nsss.capture import View
+from nsss.corrections.neighbours import expected_gains
 from nsss.export.cameras import likely_cameras
 from nsss.export.crop import CropBox
 from nsss.export.targets import Target, photographed, rendered
+from nsss.exposures import Exposures
 from nsss.model import Mixture
 
 MADE_UP_CAMERAS, SCORED_RENDERS, SCORED_TRAINING_PHOTOS = 100, 8, 24
@@ -46,11 +48,23 @@ class Reference:
         """With the reference's background and near plane. That must not cut a tiny scene's made-up views."""
         near = self.model.settings.near
         if not self.real_cameras:
+            model = replace(model, exposures=Exposures())
             points = self.model.origin + thinned(self.model.means, 1000)
             depths = [np.abs(camera.pixels_of(points)[1]) for camera in self.cameras]
             near = min(near, NEAR_SHARE * float(np.median(depths)))
         settings = replace(model.settings, near=near, background=self.model.settings.background)
         return replace(model, settings=settings)
+
+    def flicker(self) -> Exposures:
+        """The part of each training photo's gains that its neighbours do not share.
+
+        Harmonics can stand in for vignetting and for a slow drift, but this they could only smear.
+        """
+        cameras = [view.camera for view in self.train]
+        if not (cameras and self.model.exposures.gains):
+            return Exposures()
+        gains = np.array([self.model.exposures.of(camera).gain for camera in cameras])
+        return Exposures().with_gains(cameras, gains / expected_gains(self.train, [], gains))
 
     def to_fit(self, most: int) -> list[Target]:
         if self.has_photos:

@@ -26,7 +26,7 @@ def has_scoops(model: Mixture) -> bool:
 def can_hold(format: Format, model: Mixture) -> bool:
     """Whether the components can be written as they are."""
     if format in SIGNED_FORMATS:
-        return True
+        return format == "nsss" or model.settings.kernel in ("student", "gaussian")
     return model.settings == rules_of(format, model) and not has_scoops(model)
 
 

@@ -52,9 +52,10 @@ class Family(ABC):
         """A factor that all of a splat's pixels share, which is then applied only once."""
         return 1.0
 
-    def falloff_and_slopes(self, m: Real, tau: Real) -> tuple[Real, Real, Real]:
-        """Override this where the three can share work."""
-        return self.falloff(m, tau), *self.slopes(m, tau)
+    def falloff_and_gradient(self, m: Real, tau: Real) -> tuple[Real, Real, Real]:
+        """G, and G times each slope. Override this where the three can share work."""
+        falloff, (along_m, along_tau) = self.falloff(m, tau), self.slopes(m, tau)
+        return falloff, falloff * along_m, falloff * along_tau
 
     @abstractmethod
     def cut(self, peak: Real, tau: Real) -> Real:
@@ -72,7 +73,7 @@ class Family(ABC):
         def formulas(x: Real, tau: Real) -> tuple[Real, ...]:
             return (
                 self.falloff(x, tau),
-                *self.falloff_and_slopes(x, tau),
+                *self.falloff_and_gradient(x, tau),
                 self.slope_unit(tau),
                 self.cut(x, tau),
             )

@@ -13,14 +13,15 @@ class Student(Family, name="student"):
         return _decay(m, tau, log1p_ratio(m * tau))
 
     def slopes(self, m: Real, tau: Real) -> tuple[Real, Real]:
-        return self.falloff_and_slopes(m, tau)[1:]
+        return _slopes(m, tau)[1:]
 
     def slope_unit(self, tau: Real) -> Real:
         return 0.5 + tau
 
-    def falloff_and_slopes(self, m: Real, tau: Real) -> tuple[Real, Real, Real]:
-        phi, phi_slope, damping = log1p_ratio_slope(m * tau)
-        return _decay(m, tau, phi), damping, m * (phi + (0.5 + tau) * m * phi_slope)
+    def falloff_and_gradient(self, m: Real, tau: Real) -> tuple[Real, Real, Real]:
+        phi, along_m, along_tau = _slopes(m, tau)
+        falloff = _decay(m, tau, phi)
+        return falloff, falloff * along_m, falloff * along_tau
 
     def cut(self, peak: Real, tau: Real) -> Real:
         """ν (peak^(2/(ν+2)) − 1)."""
@@ -38,3 +39,9 @@ class Student(Family, name="student"):
 
 def _decay(m: Real, tau: Real, phi: Real) -> Real:
     return exp2((0.5 + tau) * -math.log2(math.e) * (m * phi))
+
+
+def _slopes(m: Real, tau: Real) -> tuple[Real, Real, Real]:
+    """φ, which comes from the same division, and the slopes."""
+    phi, phi_slope, damping = log1p_ratio_slope(m * tau)
+    return phi, damping, m * (phi + (0.5 + tau) * m * phi_slope)

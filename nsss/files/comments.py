@@ -10,7 +10,7 @@ import numpy as np
 from nsss.kernel_names import KERNEL_NAMES
 from nsss.parameters import Cutoff, RenderSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is the same, but never has exposures or another kernel than student and gaussian
 
 
 def _finite(text: str) -> float:
@@ -37,7 +37,7 @@ def _choice(*values: object) -> tuple[Callable[[str], Any], str]:
 
 # For each key: how to read its text, and what that text should be.
 KEYS: dict[str, tuple[Callable[[str], Any], str]] = {
-    "format": _choice(FORMAT_VERSION),
+    "format": _choice(1, FORMAT_VERSION),
     "kernel": (
         lambda text: KERNEL_NAMES[KERNEL_NAMES.index(text)],
         "a kernel family that this program has defined",

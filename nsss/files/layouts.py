@@ -85,6 +85,8 @@ def nearest_gaussian(parameters: Components, kernel: str) -> np.ndarray:
 
     A heavy tail has a narrower peak, so its Gaussian is fainter: by ∫ G exp(−m/2) dm, close to ν / (ν + ½).
     """
+    if kernel == "polynomial":  # it covers (1 − w) 8/3 + w 8/9 with w = 0.8/ν, where a Gaussian covers 2
+        return np.arctanh((parameters.opacities * (4 / 3 - 32 / 45 / parameters.nus)).clip(-0.995, 0.995))
     if kernel != "student":
         return parameters.raw_opacities
     nus = parameters.nus.astype(np.float64)

@@ -1,7 +1,7 @@
 """Opening a model's file, with every check that stands between it and a misreading."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,9 +9,11 @@ import numpy as np
 
 from nsss.camera import Camera
 from nsss.errors import NsssError
+from nsss.exposures import Exposures
 from nsss.files import layouts
 from nsss.files.cameras import cameras_in
 from nsss.files.comments import FORMAT_VERSION, from_comments, newer_version
+from nsss.files.exposures import exposures_in
 from nsss.files.finding import find_model, other_format
 from nsss.files.foreign_comments import stated_settings, stated_up
 from nsss.files.layouts import ASSUMED_SETTINGS, Format, Layout
@@ -39,6 +41,7 @@ class ModelFile:
     cameras: tuple[Camera, ...] = ()
     provenance: Provenance | None = None
     up: np.ndarray | None = None
+    exposures: Exposures = field(default_factory=Exposures)
     has_assumed_axes: bool = False  # a .spz that does not state them
 
 
@@ -79,7 +82,7 @@ def _open_ply(path: Path) -> ModelFile:
     try:
         stated = from_comments(ply.comments)
         cameras = cameras_in(ply.comments, stated[1]) if stated and layout == "nsss" else ()
-        provenance = provenance_in(ply.comments)
+        provenance, exposures = provenance_in(ply.comments), exposures_in(ply.comments)
     except ValueError as error:
         raise NsssError(f"{path} is damaged: {error}. {COPY_AGAIN}") from None
     settings, origin = stated or (ASSUMED_SETTINGS[layout], np.zeros(3))
@@ -97,7 +100,9 @@ def _open_ply(path: Path) -> ModelFile:
     with np.errstate(all="ignore"):  # whatever overflows is found later
         parameters, centre = layouts.from_vertices(ply.vertices, layout, sh_degree)
     origin, up = origin + centre, stated_up(ply.comments)
-    return ModelFile(path, layout, parameters, settings, origin, tuple(warnings), cameras, provenance, up)
+    return ModelFile(
+        path, layout, parameters, settings, origin, tuple(warnings), cameras, provenance, up, exposures
+    )
 
 
 def _check_columns(path: Path, columns: np.dtype) -> tuple[Layout, int, list[str]]:

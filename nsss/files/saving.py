@@ -10,9 +10,11 @@ import numpy as np
 
 from nsss.camera import Camera
 from nsss.errors import NsssError
+from nsss.exposures import Exposures
 from nsss.files import layouts, spz
 from nsss.files.cameras import camera_comments
 from nsss.files.comments import as_text, to_comments
+from nsss.files.exposures import exposure_comments
 from nsss.files.finding import SUFFIXES, names_a_model, other_format
 from nsss.files.foreign_comments import foreign_comments
 from nsss.files.layouts import Format
@@ -66,6 +68,7 @@ def write_model_file(
     provenance: Provenance | None = None,
     up: np.ndarray | None = None,
     spz_axes: spz.SpzAxes = "rub",
+    exposures: Exposures | None = None,
 ) -> Saved:
     check_name(Path(path), format)
     with np.errstate(over="ignore"):
@@ -81,7 +84,7 @@ def write_model_file(
     except ValueError as error:
         raise NsssError(f"{path} was not written: the model's {error}.") from None
     antialiased = layouts.is_flagged_antialiased(settings, format)
-    for_others = foreign_comments(antialiased, up)
+    for_others = foreign_comments(antialiased, up) + exposure_comments(exposures or Exposures())
     if format == "nsss":
         write_ply(path, layouts.to_vertices(parameters, format, settings.kernel), comments + for_others)
         return Saved(len(parameters), [], np.zeros(3), 1.0)

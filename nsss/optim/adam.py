@@ -38,11 +38,22 @@ def factors(photos: int, batch: int = 1) -> Factors:
 
 
 @formula
+def finite(gradient: Real) -> Real:
+    return select(abs(gradient) < MAX_GRADIENT, gradient, 0.0)
+
+
+@formula
+def step_scale(second: Real, weights: Factors) -> Real:
+    """1/√v̂."""
+    return 1 / (sqrt(second) * weights.second_root_debias + EPSILON)
+
+
+@formula
 def adam(gradient: Real, averages: Averages, weights: Factors) -> tuple[Real, Averages]:
     """The normalised direction m̂/√v̂, and the new averages. A gradient that is not finite counts as zero."""
-    gradient = select(abs(gradient) < MAX_GRADIENT, gradient, 0.0)
+    gradient = finite(gradient)
     first = weights.kept.first * averages.first + weights.added.first * gradient
     first = select(abs(first) > MIN_FIRST, first, 0.0)
     second = weights.kept.second * averages.second + (weights.added.second * gradient * gradient + MIN_SECOND)
-    direction = first * weights.first_debias / (sqrt(second) * weights.second_root_debias + EPSILON)
+    direction = first * weights.first_debias * step_scale(second, weights)
     return direction, Averages(first, second)

@@ -22,7 +22,7 @@ from numba.core.compiler import CompileResult
 PACKAGE = Path(__file__).parent.parent
 SHARED_SOURCES = [
     *("primitives/*", "families/*", "autodiff/*", "optim/*", "stages/*"),
-    *("camera", "errors", "kernel_names", "parameters", "photo"),
+    *("camera", "errors", "exposures", "kernel_names", "parameters", "photo"),
 ]
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -58,9 +58,11 @@ def read_intact(path: Path) -> bytes | None:
 
 
 def write_with_checksum(path: Path, contents: bytes) -> None:
-    """A power cut, a full disk or a second writer then costs no more than another compilation."""
+    """A power cut or a full disk then costs no more than another compilation. No reader sees half of it."""
+    partial = path.with_name(f"{path.name}.{os.getpid()}")
     with suppress(OSError):
-        path.write_bytes(hashlib.sha256(contents).digest() + contents)
+        partial.write_bytes(hashlib.sha256(contents).digest() + contents)
+        partial.replace(path)
 
 
 def keep_on_disk(kernel: Any, part: str) -> None:

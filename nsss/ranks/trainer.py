@@ -61,13 +61,13 @@ class TeamTrainer(Trainer):
     def pending_gradients(self) -> np.ndarray:
         return self.state.pending_gradients()
 
-    def _whole_table(self) -> Array:
+    def _whole_table(self, name: str) -> Array:
         state = self.state
         if state.team.size == 1:
-            return state.tables.parameters
+            return super()._whole_table(name)
         table = np.empty((blocks_for(state.total), COLUMNS, LANES), np.float32)
         for piece in pieces(state.total, state.team):
-            table[piece.start : piece.stop] = self.read_piece("parameters", piece)
+            table[piece.start : piece.stop] = self.read_piece(name, piece)
         return table
 
 

@@ -25,11 +25,13 @@ from nsss.ranks.shards import pieces, scatter_table
 from nsss.ranks.trainer import TeamTrainer
 from nsss.stages.table import TABLE_COLUMNS, blocks_for
 from nsss.team import ALONE, Team
+from nsss.train.additions import most_components
 from nsss.train.presets import PAPER
 from nsss.train.state import State
 
 FORMAT_VERSION = 3  # 2 has `cameras` in place of `fingerprints` and `provenance`, and 1 no corrections either
 HEADER, CORRECTIONS = "header.json", "corrections.npy"
+VIGNETTE_PLACES = 45, 54, 56, 65  # in version 2's rows of corrections, which lack it
 MAX_HEADER_BYTES = 1 << 20
 FLOAT, DOUBLE = np.dtype("<f4"), np.dtype("<f8")
 
@@ -98,8 +100,10 @@ def load_state(checkpoint: Checkpoint, config: Config, photos: int, team: Team =
             raise NsssError(f"{checkpoint.path} was replaced while it was being opened. Resume again.")
         if archive and learns_corrections(config):
             with archive.open(CORRECTIONS) as member:
-                _check_header(member, (photos, ROW_NUMBERS), DOUBLE)
-                corrections = Corrections.of_rows(_read_numbers(member, (photos, ROW_NUMBERS), DOUBLE))
+                missing = () if checkpoint.fingerprints else VIGNETTE_PLACES
+                _check_header(member, shape := (photos, ROW_NUMBERS - len(missing)), DOUBLE)
+                rows = np.insert(_read_numbers(member, shape, DOUBLE), np.array(missing, int), 0, axis=1)
+                corrections = Corrections.of_rows(rows)
         state = State(config, count, checkpoint.normalisation, team.broadcast(corrections), team)
         for name, table in state.tables._asdict().items():
             with archive.open(f"{name}.npy") if archive else nullcontext() as blocks:
@@ -140,7 +144,7 @@ def _read_header(archive: zipfile.ZipFile, path: Path) -> Checkpoint:
     )
     if not (in_range and normalisation.scale >= 1 / MAX_COORDINATE and normalisation.near > 0):
         raise ValueError("its header holds an impossible number")
-    if not (0 < count <= config.components and 0 <= step <= config.steps):
+    if not (0 < count <= most_components(config) and 0 <= step <= config.steps):
         raise ValueError("its header contradicts itself")
     if count * sum(TABLE_COLUMNS) * FLOAT.itemsize > path.stat().st_size:
         raise ValueError(f"it is too short for {count:,} components")

@@ -13,6 +13,7 @@ from nsss.capture import Capture, View
 from nsss.capture.view import PictureFile
 from nsss.errors import NsssError
 from nsss.files.atomic import replacing
+from nsss.model import Mixture
 
 if TYPE_CHECKING:  # reading the file should not wait for SciPy
     from nsss.train.trainer import Trainer
@@ -69,7 +70,7 @@ def read_corrections(path: Path) -> dict[str, Correction]:
 
 
 def refined(capture: AnyCapture, corrections: dict[str, Correction]) -> AnyCapture:
-    """The capture with the poses that the run found, and its photos brought to the model's exposure."""
+    """The capture with the poses that the run found, and as `View.gain` each photo's gains."""
     by_file_name = defaultdict(list)  # 0.2.0 gave photos outside their folder other names
     for name, correction in corrections.items():
         by_file_name[PurePosixPath(name).name].append(correction)
@@ -84,6 +85,15 @@ def refined(capture: AnyCapture, corrections: dict[str, Correction]) -> AnyCaptu
         return replace(view, camera=camera, gain=tuple(found.gain.tolist()))
 
     return replace(capture, views=[moved(view) for view in capture.views]) if corrections else capture
+
+
+def with_gains_of(capture: Capture, model: Mixture) -> Mixture:
+    """For a `refined` capture. A model's file holds no refined poses, and only so many photos' gains."""
+    views = [view for view in capture.views if view.gain]
+    exposures = model.exposures.with_gains(
+        (view.camera for view in views), (view.gain or () for view in views)
+    )
+    return replace(model, exposures=exposures)
 
 
 def _pose(camera: Camera) -> np.ndarray:

@@ -11,7 +11,7 @@ from nsss.evaluate.scores import scorable, score_image, score_photos
 from nsss.evaluate.split import with_split
 from nsss.files.atomic import replacing
 from nsss.model import Mixture
-from nsss.runs.corrections_file import read_corrections, refined
+from nsss.runs.corrections_file import read_corrections, refined, with_gains_of
 from nsss.runs.log import read_log
 from nsss.runs.plan import Plan
 from nsss.runs.run_folder import RunFolder
@@ -48,8 +48,10 @@ class Scorer:
     def write_results(self, folder: RunFolder, scene_name: str, model: Mixture, seconds: float) -> None:
         """Of the held-out views or, if there are none, of the training views."""
         config, gallery, held_out = self._config, Gallery(), self._held_out
-        pairs = held_out or scorable(refined(self._split, read_corrections(folder.corrections)).train)
-        scores = score_photos(model, pairs, self._device, gallery.offer)
+        split = refined(self._split, read_corrections(folder.corrections))
+        scores = score_photos(
+            with_gains_of(split, model), held_out or scorable(split.train), self._device, gallery.offer
+        )
         text = scores.as_json(
             split="test" if held_out else "train",
             split_assumed=self._split.assumed,

@@ -21,14 +21,18 @@ def orbit(views: int, width: int, height: int) -> list[Camera]:
     for view in range(views):
         turned = 2 * math.pi * view / views
         azimuth, elevation = turned - math.radians(52), math.radians(29 - 15 * math.cos(5 * turned + 0.9))
-        level = math.cos(elevation)
-        forward = -np.array([level * math.cos(azimuth), level * math.sin(azimuth), math.sin(elevation)])
-        right = np.cross(forward, UP) / level
-        rotation = np.stack([right, np.cross(forward, right), forward])
-        translation = -rotation @ (TARGET - DISTANCE * forward)
-        focal = FOCAL_LENGTH * min(width, height * 4 / 3)
-        cameras.append(Camera(width, height, focal, focal, width / 2, height / 2, rotation, translation))
+        cameras.append(facing_train(azimuth, elevation, DISTANCE, width, height))
     return cameras
+
+
+def facing_train(azimuth: float, elevation: float, distance: float, width: int, height: int) -> Camera:
+    level = math.cos(elevation)
+    forward = -np.array([level * math.cos(azimuth), level * math.sin(azimuth), math.sin(elevation)])
+    right = np.cross(forward, UP) / level
+    rotation = np.stack([right, np.cross(forward, right), forward])
+    translation = -rotation @ (TARGET - distance * forward)
+    focal = FOCAL_LENGTH * min(width, height * 4 / 3)
+    return Camera(width, height, focal, focal, width / 2, height / 2, rotation, translation)
 
 
 def finest_detail(camera: Camera) -> float:

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 Point: TypeAlias = tuple[float, float, float]
-Axis: TypeAlias = Literal["x", "y", "z"]
+AxisName: TypeAlias = Literal["x", "y", "z"]
 Coordinates: TypeAlias = Sequence[
     np.ndarray
 ]  # x, y and z from the shape's centre, broadcast against each other
@@ -29,7 +29,7 @@ def box(centre: Point, size: Point, rounding: float = 0.04) -> Shape:
 
 
 def drum(
-    centre: Point, axis: Axis, length: float, radius: float, flare: float = 0.0, rounding: float = 0.03
+    centre: Point, axis: AxisName, length: float, radius: float, flare: float = 0.0, rounding: float = 0.03
 ) -> Shape:
     """A cylinder, or with `flare` a cone, whose radius grows by that much per unit along the axis."""
 
@@ -40,7 +40,7 @@ def drum(
     return _turned(centre, axis, length / 2, radius + abs(flare) * length / 2, profile)
 
 
-def ring(centre: Point, axis: Axis, radius: float, thickness: float) -> Shape:
+def ring(centre: Point, axis: AxisName, radius: float, thickness: float) -> Shape:
     """A torus. `radius` reaches the middle of its tube, and `thickness` is the tube's own radius."""
     return _turned(
         centre,
@@ -69,7 +69,7 @@ def bar(start: Point, end: Point, radius: float) -> Shape:
 
 
 def _turned(
-    centre: Point, axis: Axis, half_length: float, radius: float, profile: Callable[..., np.ndarray]
+    centre: Point, axis: AxisName, half_length: float, radius: float, profile: Callable[..., np.ndarray]
 ) -> Shape:
     """A 2D distance function spun about an axis, as on a lathe."""
     index = "xyz".index(axis)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, Protocol, TypeAlias
 
+from nsss.autodiff.loss import LossWeights
 from nsss.autodiff.projection import Viewpoint
 from nsss.autodiff.variant import Variant
 from nsss.parameters import Array, Colour
@@ -44,8 +45,10 @@ class Backend(Protocol):
     def rasterise(self, splats: Splats, background: Colour) -> Raster:
         """Composite each tile's splats from front to back. Equal depths go in the order of the components."""
 
-    def loss(self, planes: Array, photo: Photo, background: Colour, ssim_weight: float, sums: Array) -> Array:
-        """The gradient of three planes' L1 and SSIM loss. The loss is added to the `LOSS_SUMS` of `sums`."""
+    def loss(
+        self, planes: Array, photo: Photo, background: Colour, weights: LossWeights, sums: Array
+    ) -> Array:
+        """The gradient of three planes' loss, times each block's `trust`. The loss is added to `sums`."""
 
     def rasterise_backward(self, raster: Raster, d_planes: Array) -> Visibility:
         """Accumulate each splat's 2D gradients. It may be repeated with other `d_planes`."""

@@ -1,12 +1,11 @@
 """The first and last stage of a step, for one component or one block of them."""
 
-from collections.abc import Sequence
-
 from nsss.autodiff.compositing import GradientSums, splat_gradient
 from nsss.autodiff.perspective import Axis, Pinhole
 from nsss.autodiff.projection import ViewGradient, Viewpoint, project, project_backward
 from nsss.autodiff.variant import Variant
 from nsss.camera import Camera
+from nsss.exposures import NEUTRAL, Exposure
 from nsss.parameters import RenderSettings
 from nsss.primitives import Mask, Mat3, Real, Vec3, flatten, formula, select, size_of, unflatten
 from nsss.stages.footprint import Projected, footprint
@@ -15,7 +14,7 @@ from nsss.stages.table import Row, read_component
 VIEW_FLOATS = size_of(ViewGradient)
 
 
-def viewpoint(camera: Camera, settings: RenderSettings, gain: Sequence[float] = (1.0, 1.0, 1.0)) -> Viewpoint:
+def viewpoint(camera: Camera, settings: RenderSettings, exposure: Exposure = NEUTRAL) -> Viewpoint:
     """What kernels need to know of a camera in the table's coordinates. Every field is a float."""
     return Viewpoint(
         Mat3(*(Vec3(*row) for row in camera.rotation.tolist())),
@@ -24,7 +23,8 @@ def viewpoint(camera: Camera, settings: RenderSettings, gain: Sequence[float] = 
             Axis(float(camera.fx), float(camera.cx), float(camera.width)),
             Axis(float(camera.fy), float(camera.cy), float(camera.height)),
         ),
-        Vec3(*map(float, gain)),
+        Vec3(*map(float, exposure.gain)),
+        vignette=float(exposure.vignette),
         near=float(settings.near),
         blur=float(settings.blur),
         compensate=float(settings.compensate),
@@ -58,7 +58,9 @@ def project_row_backward(
     arguments = variant.family, *read_component(parameters), view
     d_splat = splat_gradient(variant, project(*arguments), sums)
     d_colour = Vec3(*(select(visible, channel, 0.0) for channel in d_splat.colour))
-    d_geometry, d_harmonics, d_view = project_backward(*arguments, d_splat._replace(colour=d_colour))
+    d_geometry, d_harmonics, d_view = project_backward(
+        *arguments, d_splat._replace(colour=d_colour), variant.lean_colour
+    )
 
     def if_visible(record: tuple[Real, ...]) -> list[Real]:
         return [select(visible, gradient, 0.0) for gradient in flatten(record)]

@@ -6,7 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 from nsss.autodiff.component import Geometry, Quaternion, principal_axes, signed_opacity
 from nsss.autodiff.loss import Penalties, penalty_backward
-from nsss.optim.adam import Averages, Factors, adam
+from nsss.autodiff.variant import Variant
+from nsss.optim.adam import Averages, Factors, adam, finite, step_scale
 from nsss.optim.sghmc import Dynamics, sghmc
 from nsss.parameters import MAX_LOG_NU
 from nsss.primitives import Mask, Real, Vec3, clamp, exp, flatten, formula, log, maximum, select, unflatten
@@ -19,6 +20,7 @@ MAX_RAW_OPACITY = 7.0
 MIN_POSITIVE_OPACITY = 1e-4
 
 USUAL_SIZE, MAX_LOG_SIZE_FACTOR = 0.1, 3.0
+MAX_LEAN_STEP = 6.0  # rates: no momentum softens the first gradients after a split
 BATCH = 6  # columns read before any is written: loads cannot pass stores, and a GPU needs many in flight
 
 Gradients: TypeAlias = Row | Sequence[Real]  # of the image's loss, by column
@@ -52,6 +54,7 @@ class StepSettings(NamedTuple):
     linear_nu: Real  # the rate of ν applies to ν itself, as in the paper
     lazy_colour: Real = 0.0  # the colour of a component that the camera does not see stays as it is
     size_power: Real = 0.0  # a centre's rate goes with this power of the component's size
+    crossing_rate: Real = 1.0  # the least share of its rate that a signed opacity keeps near 0
 
 
 @formula
@@ -60,16 +63,32 @@ def colour_moves(visible: Mask, settings: StepSettings) -> Mask:
     return visible | (settings.lazy_colour == 0)
 
 
-def update_colour(rows: Tables, gradients: Gradients, visible: Mask, settings: StepSettings) -> None:
-    """Adam on the harmonics."""
-    moves = colour_moves(visible, settings)
-    for start in range(HARMONICS.start, COLUMNS, BATCH):
-        columns = range(start, start + BATCH)
-        values = [rows.parameters[column] for column in columns]
-        directions = _directions(rows, columns, [gradients[column] for column in columns], moves, settings)
-        for column, value, direction in zip(columns, values, directions, strict=True):
-            degree = math.isqrt((column - HARMONICS.start) // 3)
-            rows.parameters[column] = value - settings.rates.colour[degree] * direction
+def update_colour(
+    variant: Variant, rows: Tables, gradients: Gradients, visible: Mask, settings: StepSettings
+) -> None:
+    """Adam on the harmonics or, in a lean variant, on the constant colour alone.
+
+    A higher harmonic's gradient is the constant's times a function with the same mean square over the
+    sphere. So the constant's second moment can scale it too, and two thirds of the traffic go.
+    """
+    moves, constant = colour_moves(visible, settings), range(HARMONICS.start, HARMONICS.start + 3)
+    _step_colour(rows, constant, _directions(rows, constant, gradients, moves, settings), settings)
+    scales = [select(moves, step_scale(rows.second[column], settings.adam), 0.0) for column in constant]
+    for start in range(constant.stop, COLUMNS, BATCH):
+        columns = range(start, min(start + BATCH, COLUMNS))
+        if variant.lean_colour:
+            scaled = (finite(gradients[at]) * scales[(at - constant.start) % 3] for at in columns)
+            directions = [clamp(each, -MAX_LEAN_STEP, MAX_LEAN_STEP) for each in scaled]
+        else:
+            directions = _directions(rows, columns, gradients, moves, settings)
+        _step_colour(rows, columns, directions, settings)
+
+
+def _step_colour(rows: Tables, columns: range, directions: Sequence[Real], settings: StepSettings) -> None:
+    values = [rows.parameters[column] for column in columns]
+    for column, value, direction in zip(columns, values, directions, strict=True):
+        degree = math.isqrt((column - HARMONICS.start) // 3)
+        rows.parameters[column] = value - settings.rates.colour[degree] * direction
 
 
 def update_geometry(rows: Tables, gradients: Gradients, normal: Vec3, settings: StepSettings) -> None:
@@ -107,13 +126,13 @@ def update_geometry(rows: Tables, gradients: Gradients, normal: Vec3, settings: 
 
 
 def _directions(
-    rows: Tables, columns: range, gradients: Sequence[Real], moves: Mask, settings: StepSettings
+    rows: Tables, columns: range, gradients: Gradients, moves: Mask, settings: StepSettings
 ) -> list[Real]:
     """Advance Adam's averages for some columns, and return its normalised direction for each."""
     before = [Averages(rows.first[column], rows.second[column]) for column in columns]
     directions = []
-    for column, gradient, old in zip(columns, gradients, before, strict=True):
-        direction, new = adam(gradient, old, settings.adam)
+    for column, old in zip(columns, before, strict=True):
+        direction, new = adam(gradients[column], old, settings.adam)
         rows.first[column] = select(moves, new.first, old.first)
         rows.second[column] = select(moves, new.second, old.second)
         directions.append(select(moves, direction, 0.0))
@@ -129,12 +148,14 @@ def _size_factor(geometry: Geometry, settings: StepSettings) -> Real:
 
 
 def _next_raw_opacity(raw: Real, direction: Real, settings: StepSettings) -> Real:
-    """Without scoops the step is taken on the opacity's logit, which slows towards 0 as a sigmoid's does.
+    """The step is that on the opacity's logit, which slows towards 0, down to a least share for a signed one.
 
-    Merely clamping at 0 would kill components that the signed model keeps, and flatter the scoops.
+    So noise alone does not make scoops. Without them, a mere clamp at 0 would kill components.
     """
     signed, opacity = settings.scoop > 0, abs(signed_opacity(raw))
-    rate = settings.rates.opacity * select(signed, 1.0, 2 * opacity / (1 + opacity))
+    rate = settings.rates.opacity * maximum(
+        2 * opacity / (1 + opacity), settings.scoop * settings.crossing_rate
+    )
     return clamp(
         raw - rate * direction, select(signed, -MAX_RAW_OPACITY, MIN_POSITIVE_OPACITY), MAX_RAW_OPACITY
     )

@@ -17,44 +17,41 @@ from nsss.optim.streams import Purpose, random_for
 from nsss.parameters import MAX_LOG_NU, SH_CONSTANT, Parameters, on_host
 from nsss.photo import Photo
 from nsss.stages.ordering import morton_order
-from nsss.start.stereo import Stereo
+from nsss.start.dense import dense_points
 
 MIN_POINTS = 100  # with fewer, the photos supply more
-MAX_GUESSED_POINTS = 30_000
-MAX_FILLING = 0.2  # of the budget
-MAX_KNOWN_POINTS = 50_000  # enough to show where the gaps are
+LEAST_MATCHED, LEAST_START = 0.2, 0.6  # of the budget: room for points from stereo, and for all points
 NEIGHBOURS = 3
+MAX_ANGLE = 0.1  # a starting scale over the distance to any camera
 MIN_SPACING, LONE_SPACING = 3e-4, 1.0
 
 
 def from_capture(
     capture: Capture, views: Sequence[View], photos: Sequence[Photo], config: Config
 ) -> tuple[Parameters, Normalisation]:
-    """A small round component at each sparse point. More come from the photos of some training `views`."""
-    random, cameras = random_for(config.seed, Purpose.START), [view.camera for view in views]
-    stereo, points, colours = Stereo(cameras, photos, random), capture.points, capture.colours
-    if guessed := len(points) < MIN_POINTS:
-        more = stereo.guess_points(min(-(-config.components // 2), MAX_GUESSED_POINTS))
-        points, colours = np.concatenate([points, more[0]]), np.concatenate([colours, more[1]])
-    normalisation = find_normalisation([view.camera for view in capture.train], points)
+    """A round component at each of some sparse points, and at points that stereo finds in the `views`."""
+    random, budget = random_for(config.seed, Purpose.START), config.components
+    chosen = random.permutation(len(capture.points))[:budget]
+    points, colours = capture.points[chosen], capture.colours[chosen]
+    if config.fill_gaps or len(capture.points) < MIN_POINTS:
+        count = max(math.ceil(LEAST_MATCHED * budget), int(LEAST_START * budget) - len(points))
+        more = dense_points([view.camera for view in views], photos, capture.points, count, random)
+        points, colours = np.concatenate([more[0], points]), np.concatenate([more[1], colours])
+    known = capture.points if len(capture.points) >= MIN_POINTS else points
+    normalisation = find_normalisation([view.camera for view in capture.train], known)
 
-    chosen = random.permutation(len(points))[: config.components]
-    points, colours = points[chosen], colours[chosen]
-    if config.fill_gaps and not guessed:
-        filling = [
-            found[: int(MAX_FILLING * config.components)]
-            for found in stereo.fill_gaps(points[:MAX_KNOWN_POINTS])
-        ]
-        points, colours = np.concatenate([filling[0], points]), np.concatenate([filling[1], colours])
-
-    means = normalisation.points(points[: config.components])
+    means = normalisation.points(points[:budget])
     order, count = morton_order(means, np), len(means)
     means, colours = means[order], colours[order]
     signs = np.where(random.permutation(count) < config.initial_scoops * config.scoop * count, -1, 1)
     log_nu = math.log(config.initial_nu) if family_named(config.kernel).learns_tail else MAX_LOG_NU
+    scales = config.initial_scale * _spacing(means)
+    if config.fill_gaps:  # a few lone points would otherwise hide the scene in fog
+        centres = normalisation.points(np.array([view.camera.centre for view in capture.train]))
+        scales = np.minimum(scales, np.maximum(MAX_ANGLE * KDTree(centres).query(means)[0], MIN_SPACING))
     return Parameters(
         means=means,
-        log_scales=np.log(config.initial_scale * _spacing(means))[:, None].repeat(3, axis=1),
+        log_scales=np.log(scales)[:, None].repeat(3, axis=1),
         quaternions=np.tile([1.0, 0.0, 0.0, 0.0], (count, 1)),
         raw_opacities=signs * math.atanh(config.initial_opacity),
         log_nus=np.full(count, log_nu),

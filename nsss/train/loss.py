@@ -1,4 +1,4 @@
-"""A step's loss: L1 and SSIM against the photo, or a function of the user's."""
+"""A step's loss: L1, L2 and SSIM against the photo, or a function of the user's."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -6,13 +6,14 @@ from typing import TypeAlias
 
 import numpy as np
 
+from nsss.autodiff.loss import LossWeights
 from nsss.capture import View
 from nsss.devices import open_backend
 from nsss.errors import NsssError
 from nsss.parameters import Array, on_host
 from nsss.rendering import planes_gradient
 from nsss.stages.backend import LOSS_SUMS, Backend
-from nsss.train.presets import PAPER
+from nsss.train.additions import OWN, SSIM_WEIGHT
 from nsss.train.state import State
 from nsss.train.views import Batch, TrainingView
 
@@ -24,7 +25,8 @@ LOSS_INTERVAL = 20  # steps between two readings of the loss, each of which wait
 def photo_loss(image: Array, view: View | TrainingView) -> tuple[float, Array]:
     """The built-in loss of a (height, width, 3) image against a view's photo, and its gradient by the image.
 
-    A trainer's view brings the step's background and the run's `ssim_weight`. Any other gets the defaults.
+    A trainer's view brings the step's background and weights, with which the gradient discounts transients.
+    Any other view gets black and the default weights, and an exact gradient.
     """
     photo, backend = view.photo(), open_backend("cpu" if isinstance(image, np.ndarray) else "cuda")
     height, width, _ = photo.texels.shape
@@ -34,8 +36,11 @@ def photo_loss(image: Array, view: View | TrainingView) -> tuple[float, Array]:
         )
     planes = backend.zeros((3, height + -height % backend.padding, width + -width % backend.padding))
     planes[:, :height, :width], sums = image.transpose(2, 0, 1), backend.zeros((LOSS_SUMS,))
-    chosen = view if isinstance(view, TrainingView) else PAPER
-    d_planes = backend.loss(planes, photo, chosen.background, chosen.ssim_weight, sums)
+    if isinstance(view, TrainingView):
+        background, weights = view.background, view.weights
+    else:
+        background, weights = (0.0, 0.0, 0.0), LossWeights(SSIM_WEIGHT, OWN.squared_weight)
+    d_planes = backend.loss(planes, photo, background, weights, sums)
     return float(sums.sum()), backend.xp.stack(list(d_planes[:, :height, :width]), axis=-1)
 
 
@@ -43,18 +48,16 @@ class Loss:
     """Gives each step's gradient, and keeps the `recent` mean of the values."""
 
     def __init__(self, backend: Backend, state: State, function: LossFunction | None) -> None:
-        self._backend, self._state, self._function = backend, state, function
+        self._backend, self._state, self.function = backend, state, function
         self._sums, self._photos = backend.zeros((LOSS_SUMS,)), 0
-        self.recent, self.is_own = math.nan, function is not None
+        self.recent = math.nan
 
     def gradient(self, planes: Array, batch: Batch) -> Array:
         view, depth_unit = batch.own, 1 / self._state.normalisation.scale
-        if self._function is None:
-            d_planes = self._backend.loss(planes, view.photo(), view.background, view.ssim_weight, self._sums)
+        if self.function is None:
+            d_planes = self._backend.loss(planes, view.photo(), view.background, view.weights, self._sums)
         else:
-            result = self._function(
-                self._backend.variant.channels.maps(planes, view.camera, depth_unit), view
-            )
+            result = self.function(self._backend.variant.channels.maps(planes, view.camera, depth_unit), view)
             if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
                 raise TypeError('a loss must return its value and gradients: value, {"rgb": d_rgb}')
             d_planes = planes_gradient(self._backend, planes, view.camera, result[1], depth_unit)
@@ -74,7 +77,7 @@ class Loss:
         self._sums.fill(0)
         self._photos = 0
         if not math.isfinite(self.recent):
-            own = ", or check that your loss and its gradients are finite" if self._function else ""
+            own = ", or check that your loss and its gradients are finite" if self.function else ""
             raise NsssError(
                 f"Training diverged: the loss is {self.recent} at step {step:,}. Lower the rates{own}."
             )

@@ -6,6 +6,7 @@ from nsss.devices import Device, open_backend
 from nsss.errors import NsssError
 from nsss.stages.table import COLUMNS, TABLE_COLUMNS
 from nsss.team import Team
+from nsss.train.additions import most_components
 
 TEXEL_BYTES = 5  # four, and for a while a copy at half size
 ROW_BYTES = 4 * COLUMNS
@@ -19,9 +20,9 @@ def check_memory(capture: Capture, config: Config, team: Team) -> None:
     """Each rank checks its own GPU, and its machine for all the ranks that share it."""
     pixels = [view.camera.width * view.camera.height for view in capture.train + capture.test]
     photos = TEXEL_BYTES * sum(pixels) * team.on_this_machine // team.size
-    result = 0 if team.rank else config.components * (RESULT_BYTES + ROW_BYTES * (team.size > 1))
+    result = 0 if team.rank else most_components(config) * (RESULT_BYTES + ROW_BYTES * (team.size > 1))
     per_component = TABLE_BYTES + RASTER_BYTES_PER_COMPONENT
-    training = team.portion(config.components) * per_component + max(pixels) * RASTER_BYTES_PER_PIXEL
+    training = team.portion(most_components(config)) * per_component + max(pixels) * RASTER_BYTES_PER_PIXEL
     if config.device == "cuda" and training > (free := open_backend("cuda").free_bytes()):
         raise NsssError(
             f"{config.components:,} components need about {spelled_size(training)} on the GPU, which has "
@@ -43,7 +44,7 @@ def whole_model_device(config: Config, team: Team) -> Device:
 
 def disk_bytes(config: Config) -> int:
     """The model, and two checkpoints: the old one stays until the new one is whole."""
-    return config.components * (ROW_BYTES + 2 * TABLE_BYTES)
+    return config.components * ROW_BYTES + most_components(config) * 2 * TABLE_BYTES
 
 
 def spelled_size(count: int) -> str:

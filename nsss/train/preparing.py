@@ -7,6 +7,7 @@ import numpy as np
 
 from nsss import start
 from nsss.autodiff.channels import Channels
+from nsss.autodiff.loss import LossWeights
 from nsss.autodiff.variant import Variant
 from nsss.camera import Camera
 from nsss.capture import Capture, View, load_photos
@@ -25,6 +26,7 @@ from nsss.stages.projection import viewpoint
 from nsss.stages.table import empty_tables, pack
 from nsss.team import ALONE
 from nsss.train import schedule
+from nsss.train.additions import additions
 from nsss.train.memory import check_memory
 from nsss.train.presets import complete
 from nsss.train.state import State
@@ -53,7 +55,7 @@ def prepare(capture: Capture, config: Config, init: Init) -> tuple[Capture, Conf
     else:
         state = state_of(config, *beginning(capture, config, init, capture.train, photos))
         state.provenance = provenance_of(capture, config.steps, init)
-    return capture, config, state, TrainingViews(config, state, capture.train, photos)
+    return capture, config, state, TrainingViews(config, state, capture, photos)
 
 
 def beginning(
@@ -67,7 +69,10 @@ def beginning(
     if not learns_corrections(config):
         return parameters, normalisation, None
     cameras = [normalisation.camera(view.camera) for view in capture.train]
-    return parameters, normalisation, Corrections.none_yet(cameras, parameters.means)
+    corrections = Corrections.none_yet(cameras, parameters.means)
+    if init is not None and config.exposure:
+        corrections.start_from([init.exposures.of(view.camera) for view in capture.train])
+    return parameters, normalisation, corrections
 
 
 def state_of(
@@ -84,12 +89,13 @@ def state_of(
 def compiled_backend(config: Config, state: State, channels: Channels) -> Backend:
     """It takes a step on one blank component, so that compiling does not count as training time."""
     team, black = state.team, (0.0, 0.0, 0.0)
-    variant = Variant(family_named(config.kernel), channels, bool(state.corrections), team.size > 1)
+    switches = bool(state.corrections), team.size > 1, additions(config).lean_colour
+    variant = Variant(family_named(config.kernel), channels, *switches)
     backend = team.shared(open_backend(config.device, variant))
     tables, photo = empty_tables(backend.zeros, 1), Photo.of(np.zeros((1, 1, 3), np.uint8))
     views = [viewpoint(Camera(1, 1, 1.0, 1.0, 0.5, 0.5), RenderSettings())] * team.size
     raster = backend.rasterise(backend.project(tables.parameters, 1, views), black)
-    d_planes = backend.loss(raster.planes, photo, black, 0.0, backend.zeros((LOSS_SUMS,)))
+    d_planes = backend.loss(raster.planes, photo, black, LossWeights(0.0), backend.zeros((LOSS_SUMS,)))
     backend.update(
         backend.rasterise_backward(raster, d_planes), tables, schedule.settings_at(config, 1, 1), 1, 0
     )

@@ -7,6 +7,7 @@ from nsss.capture import Capture
 from nsss.config import Config
 from nsss.devices import choose_device
 from nsss.model import Mixture
+from nsss.train.additions import SSIM_WEIGHT
 
 PAPER = Config(
     seed=0,
@@ -59,53 +60,59 @@ PAPER = Config(
 )
 
 SIZES = {
-    "fast": Config(steps=5_000, components=100_000, max_size=800),
-    "full": Config(steps=30_000, components=1_000_000, max_size=1600),
+    "fast": Config(steps=3_500, components=200_000, max_size=800),
+    "full": Config(steps=10_000, components=1_000_000, max_size=1600),
+    "paper": Config(steps=30_000, components=1_000_000, max_size=1600),
 }
-SIZES["paper"] = SIZES["full"]
-MIN_EPOCHS = 12
+MIN_EPOCHS = 13
 SETTLING_STEPS = 1_000  # a shorter run from a model has no time to gain from splitting its components
+POSED_STEPS = 600  # a model so rough moves good poses as much as bad ones
 DETAILED_PIXELS = 200_000  # photos this large have much to teach at half their size
-PIXELS_PER_COMPONENT = {"fast": 4, "full": 1, "paper": 1}  # small photos cannot use a large budget
+PIXELS_PER_COMPONENT = {"fast": 2, "full": 1, "paper": 1}  # small photos cannot use a large budget
+ALL_PIXELS_PER_COMPONENT = 100  # with more components than that, a few photos are learned by heart
 
 
 def _recipe(steps: int, pixels: int) -> Config:
     """nsss's own settings. Short runs need larger steps, so rates fall as a power of the run's length."""
     length = min(max(steps, 500), 50_000) / 2_000
     return Config(
+        kernel="polynomial",
         cutoff="exact",
         blur=0.1,
         compensate=True,
+        ssim_weight=SSIM_WEIGHT,
         opacity_penalty=0.001,
-        scale_penalty=0.008,
-        initial_opacity=0.4,
-        initial_scale=0.5,
-        initial_nu=50.0,
+        scale_penalty=0.004,
+        exposure=True,
+        refine_poses=steps >= POSED_STEPS,
+        initial_opacity=0.3,
+        initial_scale=0.4,
+        initial_nu=2.0,
         fill_gaps=True,
         coarse_stop=0.2 if pixels < DETAILED_PIXELS else 0.4,
-        cooldown=0.3,
-        position_rate=6e-3 * length**-0.4,
-        final_position_rate=4e-4 * length**-0.6,
-        size_power=0.7,
+        cooldown=0.25,
+        position_rate=9e-3 * length**-0.4,
+        final_position_rate=2e-4 * length**-0.6,
+        size_power=0.5,
         burn_in_friction=1e5,
         friction=10.0,
-        colour_rate=0.008 * length**-0.4,
-        harmonics_rate=0.0025 * length**-0.7,
+        colour_rate=0.01 * length**-0.4,
+        harmonics_rate=0.0014 * length**-0.7,
         lazy_colour=True,
-        opacity_rate=0.035 * length**-0.2,
-        scale_rate=0.025 * length**-0.4,
-        rotation_rate=0.005 * length**-0.4,
+        opacity_rate=0.03 * length**-0.2,
+        scale_rate=0.02 * length**-0.4,
+        rotation_rate=0.008 * length**-0.4,
         nu_rate=0.06 * length**-0.4,
         linear_nu=False,
         nu_halvings=0,
-        sh_interval=0.08 * length**-0.3,
+        sh_interval=0.12 * length**-0.3,
         recycle_start=0.05 * length**-0.4,
         recycle_stop=0.8,
         recycle_interval=0.025 * length**-0.5,
         growth_stop=0.5,
-        churn=0.015,
-        focus=0.45,
-        spread=0.7,
+        churn=0.008,
+        focus=0.7,
+        spread=0.75,
     ).over(PAPER)
 
 
@@ -114,12 +121,14 @@ def _continuing(model: Mixture, recipe: Config, steps: int) -> Config:
     drawn = model.settings
     # Adam's first steps move every parameter by its whole rate, and a short run has no time to recover.
     caution = min((steps / 10_000) ** 0.75, 1.0)
-    recipe = replace(recipe, **{k: v * caution for k, v in recipe.given().items() if k.endswith("_rate")})
+    rates = {key: value * caution for key, value in recipe.given().items() if key.endswith("_rate")}
+    recipe = replace(recipe, **rates)
     if steps < SETTLING_STEPS:
         # Until a photo has seen a component, Adam would follow the penalties alone, and churn would move it.
         recipe = replace(recipe, opacity_penalty=0.0, scale_penalty=0.0, churn=0.0)
+        recipe = replace(recipe, growth_stop=0.0, fill_gaps=False)
     return Config(
-        kernel=recipe.kernel if drawn.kernel == "gaussian" else drawn.kernel,  # Gaussians may grow tails
+        kernel="student" if drawn.kernel == "gaussian" else drawn.kernel,  # imported Gaussians may grow tails
         cutoff=drawn.cutoff,
         blur=drawn.blur,
         compensate=drawn.compensate,
@@ -139,13 +148,18 @@ def complete(config: Config, capture: Capture, init: Mixture | None = None) -> C
     config = config.over(Config.of({"holdout": capture.holdout, "max_size": capture.max_size}))
 
     # Many photos need many steps, if each is to be seen a few times.
-    steps = max(SIZES[preset].steps, min(MIN_EPOCHS * len(capture.views), SIZES["full"].steps))
+    steps = max(SIZES[preset].steps, min(MIN_EPOCHS * len(capture.views), SIZES["paper"].steps))
     sized = config.over(replace(SIZES[preset], steps=steps))
     cameras = [view.camera.shrunk(sized.max_size) for view in capture.shrunk(None).views]
     pixels = max(camera.width * camera.height for camera in cameras)
-    budget = min(SIZES[preset].components, max(round(pixels // PIXELS_PER_COMPONENT[preset], -3), 5_000))
+    useful = pixels / PIXELS_PER_COMPONENT[preset]
+    if preset != "paper":
+        useful = min(useful, pixels * len(cameras) / ALL_PIXELS_PER_COMPONENT)
+    budget = min(SIZES[preset].components, max(int(round(useful, -3)), 5_000))
     recipe = PAPER if preset == "paper" else _recipe(sized.steps, pixels)
     if init is not None:
         budget = max(budget if sized.steps >= SETTLING_STEPS else 1, len(init))
         recipe = _continuing(init, recipe, sized.steps)
+    elif config.kernel == "student" and preset != "paper":
+        recipe = replace(recipe, initial_nu=50.0)
     return replace(sized, components=config.components or budget).over(recipe)

@@ -40,8 +40,12 @@ class Relocation:
     def before_step(self, state: State, step: int) -> None:
         if step in self._rounds:
             uniforms = Uniforms(state.xp, state.team.own_seed(self.config.seed), step)
+            total = schedule.count_after(self.config, step, state.total)
+            if total < state.total:
+                state.keep(most_influential(state.xp, self._scores(state)[1], state.team.portion(total)))
+                state.total = total
             self.relocate(state, uniforms)
-            self.grow(state, schedule.count_after(self.config, step, state.total), uniforms)
+            self.grow(state, total, uniforms)
         if step in self._reorderings:
             state.keep(morton_order(state.read(state.tables.parameters, MEAN), state.xp))
 
@@ -67,17 +71,8 @@ class Relocation:
             state.total = total
 
     def _scores(self, state: State) -> tuple[Array, Array, Array]:
-        """Each |opacity|; its influence; and its weight as a target.
-
-        The influence is the RMS of ∂L/∂ln|opacity| over recent photos, which Adam keeps anyway. It is large
-        for a component that covers much, stands out from what lies behind it, and does not yet fit.
-        """
-        xp, tables = state.xp, state.tables
-        raw, mean_squares = (
-            state.read(table, RAW_OPACITY)[:, 0] for table in (tables.parameters, tables.second)
-        )
-        strengths = abs(xp.tanh(raw.astype("float64")))
-        influences = xp.sqrt(abs(mean_squares)) * strengths / (1 - strengths**2 + 1e-5)
+        """Each |opacity|, its influence, and its weight as a target."""
+        strengths, influences = strengths_and_influences(state.xp, *state.tables[::2], state.count)
         return strengths, influences, (strengths >= DEAD_OPACITY) * strengths * influences**self.config.focus
 
     def _move(self, state: State, movers: Array, weights: Array, uniforms: Uniforms) -> None:
@@ -105,6 +100,23 @@ class Relocation:
         parameters[rows(targets)], parameters[rows(movers)] = originals, clones
         first[rows(targets)] = second[rows(targets)] = momentum[rows(movers)] = 0
         state.whole = True
+
+
+def strengths_and_influences(
+    xp: ModuleType, parameters: Array, second: Array, count: int
+) -> tuple[Array, Array]:
+    """Each |opacity|, and the RMS of ∂L/∂ln|opacity| over recent photos, which Adam keeps anyway.
+
+    That influence is large for a component that covers much, stands out from what lies behind it, and does
+    not yet fit. It is small for one that is hidden, redundant or hardly ever seen.
+    """
+    raw, mean_squares = (table[:, RAW_OPACITY.start].reshape(-1)[:count] for table in (parameters, second))
+    strengths = abs(xp.tanh(raw.astype("float64")))
+    return strengths, xp.sqrt(abs(mean_squares)) * strengths / (1 - strengths**2 + 1e-5)
+
+
+def most_influential(xp: ModuleType, influences: Array, count: int) -> Array:
+    return _least(xp, -influences, xp.ones(len(influences), bool), count)
 
 
 def draw_targets(xp: ModuleType, weights: Array, draws: int, room: int, uniforms: Uniforms) -> Array:

@@ -11,10 +11,12 @@ from nsss.optim import adam
 from nsss.optim.sghmc import dynamics
 from nsss.optim.streams import Purpose, random_for
 from nsss.stages.update import BandRates, Rates, StepSettings
+from nsss.train.additions import additions, most_components
 
 MIN_RELOCATION_INTERVAL = 10  # steps: components need a few to settle
 ROUNDS_PER_REORDERING = 5
 MIN_CORRECTION_INTERVAL = 20  # steps: a round waits for a GPU
+PRUNING = 0.15  # the share of the run over which an overgrown model returns to the budget
 FINAL_DECAY = 0.03  # the share of each rate that is left at the end of the cooldown
 
 
@@ -78,6 +80,7 @@ def settings_at(config: Config, step: int, count: int, batch: int = 1) -> StepSe
         linear_nu=float(config.linear_nu),
         lazy_colour=float(config.lazy_colour),
         size_power=config.size_power,
+        crossing_rate=additions(config).crossing_rate,
     )
 
 
@@ -94,11 +97,22 @@ def relocation_rounds(config: Config) -> range:
 
 def count_after(config: Config, step: int, count: int) -> int:
     """How many components there should be after the round at `step`."""
+    rounds, peak = relocation_rounds(config), most_components(config)
+    turn = min(config.growth_stop or 1.0, config.recycle_stop - PRUNING) * config.steps
+
+    def rounds_until(last: float) -> float:
+        return max((min(last, rounds[-1]) - step) // rounds.step, 0) + 1
+
+    if step > turn or step == rounds[-1]:
+        peak = config.components
+        if count > peak:
+            return count - math.ceil((count - peak) / rounds_until(turn + PRUNING * config.steps))
     factor = 1 + config.growth
     if config.growth_stop:
-        rounds_left = max((config.growth_stop * config.steps - step) // relocation_rounds(config).step, 0) + 1
-        factor = max(factor, min((config.components / count) ** (1 / rounds_left), 2.0))
-    return min(math.ceil(count * factor), config.components)
+        factor = max(
+            factor, min((peak / count) ** (1 / rounds_until(config.growth_stop * config.steps)), 2.0)
+        )
+    return min(math.ceil(count * factor), peak)
 
 
 def reordering_rounds(config: Config) -> range:

@@ -5,12 +5,14 @@ import numpy as np
 from nsss.config import Config
 from nsss.corrections.learning import Corrections
 from nsss.devices import open_backend
+from nsss.exposures import Exposures
 from nsss.files.provenance import Provenance
 from nsss.normalisation import Normalisation
 from nsss.parameters import Array, on_host
 from nsss.primitives import LANES
 from nsss.stages.table import blocks_for, empty_tables
 from nsss.team import ALONE, Team
+from nsss.train.additions import most_components
 
 COLUMNS_AT_ONCE = 6  # so that moving rows needs little spare memory
 
@@ -33,11 +35,12 @@ class State:
             normalisation,
             corrections,
         )
-        self.capacity = -(-config.components // team.size)  # the budget, or the largest shard of it
+        self.capacity = -(-most_components(config) // team.size)  # of the largest shard
         self.tables = empty_tables(backend.zeros, self.capacity)
         self.total = total  # of components, on all the ranks
         self.step, self.seconds = 0, 0.0  # photos seen, and the time spent on them
         self.provenance: Provenance | None = None  # of the finished model
+        self.exposures = Exposures()  # that hold where none are learned
         self.whole = True  # false while rows are being moved, when the tables must not be used
         if corrections:  # in float64 a few float32 shares add exactly, whichever rank held which
             corrections.pending = self.xp.asarray(corrections.pending * (team.rank == 0), "float64")
@@ -58,7 +61,7 @@ class State:
         indices = xp.flatnonzero(indices) if indices.dtype == bool else indices
         count = len(indices)
         if not (0 < count <= self.capacity and indices.dtype.kind == "i" and indices.ndim == 1):
-            raise ValueError(f"keep takes from 1 to {self.capacity:,} integers, which is the budget")
+            raise ValueError(f"keep takes from 1 to {self.capacity:,} integers")
         if indices.min() < 0 or indices.max() >= self.count:
             raise IndexError(f"there are only {self.count:,} components to keep")
         blocks, (last_block, lane) = blocks_for(count), divmod(count, LANES)

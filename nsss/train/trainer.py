@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from nsss.autodiff.channels import Channels, listed
 from nsss.camera import Camera
 from nsss.capture import Capture
 from nsss.config import Config
 from nsss.devices import open_backend
 from nsss.errors import NsssError
+from nsss.files.model_file import subset
 from nsss.model import Mixture
 from nsss.parameters import Array
 from nsss.stages.backend import Backend
@@ -18,7 +21,7 @@ from nsss.stages.table import unpack
 from nsss.train import schedule
 from nsss.train.loss import Loss, LossFunction
 from nsss.train.preparing import Init, compiled_backend, prepare
-from nsss.train.relocation import Relocation, Strategy
+from nsss.train.relocation import Relocation, Strategy, most_influential, strengths_and_influences
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Trainer:
         self.capture, self.config, self.state, self.views = prepare(capture, config or Config(), init)
         self.backend = compiled_backend(self.config, self.state, drawn)
         self.loss, self.strategy = Loss(self.backend, self.state, loss), strategy or Relocation(self.config)
-        self._prepared = 0  # the strategy has had every step before this, even one whose loss then failed
+        self._prepared = -1  # the strategy must not have a step again after its loss has failed
 
     def __iter__(self) -> Iterator[Progress]:
         while self.state.step < self.config.steps:
@@ -67,9 +70,9 @@ class Trainer:
             cause = "has finished" if state.whole else "was interrupted while it moved components"
             raise NsssError(f"Training {cause}. Start a new Trainer.")
         batch = self.views.next_batch()
-        for step in range(max(state.step, self._prepared), batch.step):
+        for step in range(state.step + (state.step == self._prepared), batch.step):
             self.strategy.before_step(state, step)
-            self._prepared = step + 1
+            self._prepared = step
 
         splats = backend.project(state.tables.parameters, state.count, batch.viewpoints)
         raster = backend.rasterise(splats, batch.own.background)
@@ -79,7 +82,7 @@ class Trainer:
         d_views = backend.update(sums, state.tables, settings, batch.step, state.team.own_seed(config.seed))
         self.views.add_gradients(batch, d_views)
 
-        state.step, self._prepared = batch.step, 0
+        state.step, self._prepared = batch.step, -1
         is_new = self.loss.read_if_due(config.steps)
         state.seconds += time.perf_counter() - started
         return Progress(
@@ -89,22 +92,32 @@ class Trainer:
     def render(self, camera: Camera) -> Array:
         """The model's image as it is now, without copying the model. Training is not affected."""
         # A loss may call this in the middle of a step, whose buffers must stay as they are.
-        state, backend = self.state, self._spare_backend if self.loss.is_own else self.backend
-        splats = backend.project(state.tables.parameters, state.count, [self.views.viewpoint(camera)])
+        state, backend = self.state, self._spare_backend if self.loss.function else self.backend
+        splats = backend.project(
+            state.tables.parameters,
+            state.count,
+            [self.views.viewpoint(camera, self.views.exposures().of(camera))],
+        )
         return Channels().maps(backend.rasterise(splats, self.config.background).planes, camera)["rgb"]
 
     def model(self) -> Mixture:
-        """A copy of the model as it is now, in the capture's coordinates."""
-        state, cameras = self.state, self.views.cameras
-        local = unpack(self._whole_table(), state.total, self.config.sh_degree)
-        provenance = state.provenance and replace(state.provenance, steps=state.step)
+        """A copy of the model as it is now, in the capture's coordinates, pruned to the budget."""
+        state, table = self.state, self._whole_table("parameters")
+        local = unpack(table, state.total, self.config.sh_degree)
+        if state.total > self.config.components:
+            xp = np if isinstance(table, np.ndarray) else state.xp
+            influences = strengths_and_influences(xp, table, self._whole_table("second"), state.total)[1]
+            local = subset(local, most_influential(xp, influences, self.config.components))
         return replace(
-            state.normalisation.model(local, self.views.settings), cameras=cameras, provenance=provenance
+            state.normalisation.model(local, self.views.settings),
+            cameras=self.views.cameras,
+            provenance=state.provenance and replace(state.provenance, steps=state.step),
+            exposures=self.views.exposures(),
         )
 
     @cached_property
     def _spare_backend(self) -> Backend:
         return open_backend(self.config.device, self.backend.variant.projection)
 
-    def _whole_table(self) -> Array:
-        return self.state.tables.parameters
+    def _whole_table(self, name: str) -> Array:
+        return getattr(self.state.tables, name)

@@ -22,6 +22,7 @@ from nsss.autodiff import (
 )
 from nsss.autodiff.channels import Channels
 from nsss.autodiff.variant import Variant
+from nsss.exposures import Exposure
 from nsss.families import family_named
 from nsss.primitives import Mat3, Vec2, Vec3, flatten, unflatten
 from nsss.stages.projection import viewpoint
@@ -110,10 +111,20 @@ def _(rng):
         )
 
 
+@checks(projection.vignetting_backward)
+def _(rng):
+    yield projection.vignetting, projection.vignetting_backward, [normal(rng, Vec3), 0.7]
+
+
 def changed(view, change):
     """The viewpoint that a `ViewGradient`'s fields stand for."""
     rotation = Rotation.from_rotvec(change.rotation).as_matrix() @ np.array(view.rotation)
-    return view._replace(rotation=unflatten(Mat3, rotation.flat), position=change.position, gain=change.gain)
+    return view._replace(
+        rotation=unflatten(Mat3, rotation.flat),
+        position=change.position,
+        gain=change.gain,
+        vignette=change.vignette,
+    )
 
 
 @checks(projection.project_backward)
@@ -127,14 +138,14 @@ def _(rng):
     for settings in ({}, {"kernel": "gaussian", "blur": 0.3}, {"blur": 2.0, "compensate": True}):
         model = random_model(CAMERA, 1, seed=rng.integers(1000), overhang=0.4, nus=(1.1, 9), **settings)
         numbers = iter(np.concatenate([array.ravel() for array in model.arrays().values()]))
-        view = viewpoint(CAMERA, model.settings, rng.uniform(0.5, 2, 3))
+        view = viewpoint(CAMERA, model.settings, Exposure(rng.uniform(0.5, 2, 3), 0.8))
         yield (
             partial(project, family_named(model.settings.kernel), view),
             partial(project_backward, family_named(model.settings.kernel), view),
             [
                 unflatten(component.Geometry, numbers),
                 tuple(unflatten(Vec3, numbers) for _ in range(16)),
-                projection.ViewGradient(Vec3(0.0, 0.0, 0.0), view.position, view.gain),
+                projection.ViewGradient(Vec3(0.0, 0.0, 0.0), view.position, view.gain, view.vignette),
             ],
         )
 
@@ -217,11 +228,11 @@ def _(rng):
         return type(planes)(*(ndimage.correlate(plane, kernel, mode="constant") for plane in planes))
 
     def total(x):
-        return loss.pixel_loss(x, photo, blur(loss.window_terms(x, photo)), 0.2).sum()
+        return loss.pixel_loss(x, photo, blur(loss.window_terms(x, photo)), loss.LossWeights(0.2, 3.0)).sum()
 
     def total_backward(x, d_total):
         blurred = blur(loss.ssim_backward(blur(loss.window_terms(x, photo)), 1.0))
-        return loss.pixel_loss_backward(x, photo, blurred, 0.2, d_total)
+        return loss.pixel_loss_backward(x, photo, blurred, loss.LossWeights(0.2, 3.0), d_total)
 
     yield total, total_backward, [render]
 

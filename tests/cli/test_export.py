@@ -138,7 +138,7 @@ def test_a_run_whose_capture_is_gone_is_fitted_to_its_own_renders(trained, tmp_p
 
 @pytest.mark.parametrize(
     ("photo", "options"),
-    [("000", ["--steps", 2]), ("000", ["--format", "sss"]), ("001", ["--format", "sss"])],
+    [("000", ["--steps", 2]), ("000", ["--steps", 0]), ("001", ["--format", "nsss"])],
 )
 def test_a_damaged_photo_that_only_the_score_needs_is_a_warning(trained, tmp_path, photo, options):
     data = Path(shutil.copytree(trained / "data", tmp_path / "data"))

@@ -96,7 +96,9 @@ def test_a_video_shows_what_its_frames_do(for_video, for_frames):
     assert result.stdout == f"Wrote 4 frames, 1 s at 4 fps, to {Path('new/film.mp4')}\n"
     video, frames = frames_in("new/film.mp4"), frames_in("out")
     assert video.shape == frames.shape == (4, 36, 48, 3)
-    assert np.abs(video - frames).mean() < 4 < np.abs(frames[0] - frames[2]).mean()
+    luma = (video - frames) @ [0.2126, 0.7152, 0.0722]  # a video keeps colour at half the size
+    assert np.abs(luma).mean() < 3 and np.abs((video - frames).mean(axis=(1, 2))).max() < 2
+    assert np.abs(frames[0] - frames[2]).mean() > 4
 
 
 def test_a_path_keeps_its_length_at_another_rate_and_size():

@@ -20,6 +20,7 @@ ARCHITECTURES = [75, 80, 86, 89, 90, 120]
 VARIANTS = {
     "": Variant(),
     "gaussian": Variant(family_named("gaussian")),
+    "polynomial": Variant(family_named("polynomial"), view_gradients=True, lean_colour=True),
     "depth": Variant(channels=Channels.of(["rgb", "depth"])),
     "corrections": Variant(view_gradients=True),
     "shard": Variant(view_gradients=True, sharded=True),
@@ -44,8 +45,11 @@ def all_kernels():
         if isinstance(value, Kernel)
     }
     for factory, variants in [
-        *[(each, ["", "gaussian"]) for each in (components.project, update.update)],
-        *[(each, ["", "gaussian", "depth"]) for each in (rasterise.rasterise, rasterise.rasterise_backward)],
+        *[(each, ["", "gaussian", "polynomial"]) for each in (components.project, update.update)],
+        *[
+            (each, ["", "gaussian", "polynomial", "depth"])
+            for each in (rasterise.rasterise, rasterise.rasterise_backward)
+        ],
         *[(each, [""]) for each in (components.find_visible, components.pack)],
         (update.update, ["corrections", "shard"]),
         (update.project_backward, ["corrections"]),

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nsss.autodiff.loss import Penalties
+from nsss.autodiff.loss import LossWeights, Penalties
 from nsss.devices import open_backend
 from nsss.optim import adam
 from nsss.optim.sghmc import dynamics
@@ -32,7 +32,7 @@ def train_step(
     raster = draw(backend, tables.parameters, len(model), camera, model.settings)
     sums = backend.zeros((LOSS_SUMS,)) if sums is None else sums
     seen = backend.rasterise_backward(
-        raster, backend.loss(raster.planes, photo, model.settings.background, 0.2, sums)
+        raster, backend.loss(raster.planes, photo, model.settings.background, LossWeights(0.2, 3.0), sums)
     )
     motion = dynamics(1e-3, 10.0, burn_in=burn_in)
     settings = StepSettings(RATES, adam.factors(step), motion, Penalties(1e-5, 1e-5), 1.0, 0.0)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nsss.evaluate.charts import MAX_POINTS, Axis, axis, curve, histogram
+from nsss.evaluate.charts import MAX_POINTS, Ticks, axis, curve, histogram
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,6 @@ def test_a_curve_places_its_points_and_a_long_one_is_averaged():
 
 
 def test_a_histogram_counts_every_value():
-    bars = histogram(np.array([-1.001, -0.1, 0, 0.9, 1, 1.001]), Axis([-1, 1], []), 4).bars
+    bars = histogram(np.array([-1.001, -0.1, 0, 0.9, 1, 1.001]), Ticks([-1, 1], []), 4).bars
     assert [(bar.start, bar.tally) for bar in bars] == [(-1, 1), (-0.5, 1), (0, 1), (0.5, 3)]
     assert bars[-1].height == 100

@@ -40,7 +40,7 @@ VIEWS = [
 ]
 MODEL = random_model(CAMERA, 151, sizes=(1.5, 16), opacities=(-0.4, 0.98))
 CONFIG = replace(PAPER, steps=100, components=151, opacity_penalty=0.0, scale_penalty=0.0, exposure=True)
-CONFIG = replace(CONFIG, recycle_start=0.1)
+CONFIG = replace(CONFIG, preset="paper", recycle_start=0.1)
 
 
 def trainer_of(team, device, config, model=MODEL):
@@ -64,7 +64,7 @@ def gradients(team, device):
         trainer.state.step = step
         alone, indices = trainer_of(ALONE, device, config), views_after(config, step, len(CAMERAS), team.size)
         image = trainer.render(CAMERAS[1])
-        backend, total, d_views, losses = alone.backend, 0, np.zeros((len(CAMERAS), 9)), []
+        backend, total, d_views, losses = alone.backend, 0, np.zeros((len(CAMERAS), 10)), []
         for index in indices:
             raster = draw(
                 backend, alone.state.tables.parameters, len(MODEL), CAMERAS[index], alone.views.settings
@@ -115,7 +115,8 @@ if __name__ == "__main__":
             cupy.Device.count = int(sys.argv[3])
         team = stack.enter_context(launched_team())
         team.ordering = lambda _: nullcontext()  # every rank runs the whole program, so none needs orders
-        globals()[sys.argv[1]](team, sys.argv[2])
+        with team._all_or_none():  # without orders, the others would never learn that the leader has failed
+            globals()[sys.argv[1]](team, sys.argv[2])
         print(
             f"rank {team.rank} passed on GPU {runtime.gpu().identity[1]}"
             if sys.argv[2] == "cuda"

@@ -64,7 +64,10 @@ def test_format_1_opens_and_resumes(floor, tmp_path):
 def test_format_2_opens_with_its_corrections_and_resumes(floor, tmp_path):
     stored = np.load(VERSION_2)["corrections"]
     assert stored[:, 36:].all()
-    np.testing.assert_array_equal(opened(VERSION_2).corrections.as_rows(), stored)
+    found = opened(VERSION_2).corrections
+    parts = found.values[:, :9], found.last_directions[:, :9], found.step_sizes[:, :2], found.pending[:, :9]
+    np.testing.assert_array_equal(np.hstack([found.bases.reshape(-1, 36), *parts]), stored)
+    assert found.vignette == 0
     shutil.copy(VERSION_2, tmp_path / "checkpoint.npz")
     assert is_finite(nsss.fit(floor, output=tmp_path, resume=True))
     assert (tmp_path / "corrections.json").exists()
@@ -93,7 +96,7 @@ def test_a_deeply_nested_header_is_refused(rewritten):
 
 def test_numpy_reads_it_without_pickle(original):
     with np.load(original, allow_pickle=False) as arrays:
-        np.testing.assert_array_equal(arrays["parameters"], opened(original).tables.parameters)
+        np.testing.assert_array_equal(arrays["parameters"], opened(original).tables.parameters[:1])
 
 
 def test_a_setting_added_since_takes_the_papers_value(rewritten):
@@ -105,7 +108,7 @@ def test_a_setting_added_since_takes_the_papers_value(rewritten):
     ("edit", "words"),
     [
         (lambda header: header.update(format_version=99), "later nsss"),
-        (lambda header: header.update(count=17), "contradicts"),
+        (lambda header: header.update(count=25), "contradicts"),
         (lambda header: header.update(step=-1), "contradicts"),
         (lambda header: header["frame"].update(near=-1), "impossible"),
         (lambda header: header["frame"].update(scale=1e-300), "impossible"),

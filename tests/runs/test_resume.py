@@ -197,7 +197,7 @@ def test_a_nan_stops_the_run_and_spares_the_last_checkpoint(floor, whole, tmp_pa
     def poisoned(trainer):
         progress = step(trainer)
         if trainer.state.step == 30:
-            trainer.state.tables.second[0, 0, 0] = np.nan
+            trainer.state.tables.second[:, 0] = np.nan
         return progress
 
     with monkeypatch.context() as patch, pytest.raises(nsss.NsssError, match="diverged"):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nsss.autodiff.loss import LossWeights
 from nsss.autodiff.variant import Variant
 from nsss.devices import open_backend
 from nsss.families import family_named
@@ -43,9 +44,9 @@ def backward(backend, raster, camera, d_image):
     )
 
 
-def loss_and_backward(backend, raster, photo, background, ssim_weight=0.2):
+def loss_and_backward(backend, raster, photo, background, ssim_weight=0.2, squared_weight=0.0):
     sums = backend.zeros((LOSS_SUMS,))
     seen = backend.rasterise_backward(
-        raster, backend.loss(raster.planes, photo, background, ssim_weight, sums)
+        raster, backend.loss(raster.planes, photo, background, LossWeights(ssim_weight, squared_weight), sums)
     )
     return float(on_host(sums).sum(dtype=float)), seen

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, stats
 
 import nsss
 from nsss.autodiff.variant import Variant
@@ -16,6 +16,7 @@ from tests.primitives.compiled import in_kernel, worst_ratio_error
 
 NUS = np.geomspace(1, 10_000, 400)
 STUDENT, GAUSSIAN = family_named("student"), family_named("gaussian")
+POLYNOMIAL = family_named("polynomial")
 falloff, exact_cut = STUDENT.falloff, partial(footprint.exact_cut, STUDENT)
 TABLE_NUS = np.array([1, 2, 3, 5, 10, 100])
 
@@ -48,15 +49,15 @@ def test_a_gaussian_s_cut_is_a_critical_value_of_chi_squared():
         assert cut == pytest.approx(stats.chi2.isf(1 / (255 * 0.7), 2), rel=1e-12)
 
 
-@pytest.mark.parametrize("family", [STUDENT, GAUSSIAN])
+@pytest.mark.parametrize("family", [STUDENT, GAUSSIAN, POLYNOMIAL])
 @pytest.mark.parametrize("nu", [1, 3, 100, 5000])
 def test_the_falloff_s_slopes(family, nu):
     def falloff_backward(m, tau, d_falloff):
-        d_log = -d_falloff * family.falloff_and_slopes(m, tau)[0]
+        d_log = -d_falloff * family.falloff_and_gradient(m, tau)[0]
         m_slope, tau_slope = family.slopes(m, tau)
         return d_log * family.slope_unit(tau) * m_slope, d_log * tau_slope
 
-    m = np.array([0.01, 1, 4, 6, 11])
+    m = np.array([0.01, 1, 4, 6, 11 if family is not POLYNOMIAL else 7.5])
     assert nsss.gradcheck(family.falloff, falloff_backward, [m, np.full_like(m, 1 / nu)]) < 1e-6
 
 
@@ -116,3 +117,20 @@ def test_a_changed_constant_makes_another_variant_and_a_missing_method_is_named(
     assert before != after and str(before) != str(after)
     with pytest.raises(TypeError, match="lacks cut, falloff, line_integral, slopes"):
         type("Empty", (nsss.Family,), {}, name="empty")
+
+
+def test_the_polynomial_ends_where_alpha_is_a_grey_level():
+    nus, opacities = (axis.ravel() for axis in np.meshgrid(NUS, [1, -0.5, 0.1, 0.02, 0.008, 0.005, 0.004]))
+    cuts = in_kernel(partial(footprint.exact_cut, POLYNOMIAL), opacities, 1 / nus)[0]
+    np.testing.assert_allclose(np.abs(opacities) * oracle.polynomial(cuts, nus), 1 / 255, rtol=1e-3)
+    assert (footprint.exact_cut(POLYNOMIAL, np.array([0, 0.0038]), np.array([[1e-4], [1]])) < 0).all()
+
+
+def test_the_polynomial_s_tails_run_from_about_a_gaussian_s_to_lighter():
+    def kurtosis(nu):
+        mass, first, second = (
+            integrate.quad(lambda m, k=k: m**k * oracle.polynomial(m, nu), 0, 8)[0] for k in range(3)
+        )
+        return second * mass / first**2  # 2 for a Gaussian
+
+    assert 2 > kurtosis(1) > 1.95 > kurtosis(2) > kurtosis(10_000)

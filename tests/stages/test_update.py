@@ -40,8 +40,8 @@ def faint_and_solid(**options):
 
 
 class Run:
-    def __init__(self, model, device):
-        self.backend, self.settings, self.step = backend_on(device), model.settings, 0
+    def __init__(self, model, device, **switches):
+        self.backend, self.settings, self.step = backend_on(device, **switches), model.settings, 0
         self.tables = tables_of(model, self.backend, spare_blocks=1)
 
     def state(self):
@@ -138,6 +138,38 @@ def test_lazy_colour_leaves_unseen_components_alone_and_moves_the_rest_as_ever(d
         assert (usual.harmonics[gone] != old.harmonics[gone]).any()
         assert_close(new.harmonics[seen], usual.harmonics[seen], "harmonics")
         assert_close(new.raw_opacities, usual.raw_opacities, "raw_opacities")
+
+
+def test_lean_harmonics_step_by_the_constant_s_second_moment_and_keep_none_of_their_own(device):
+    run = Run(faint_and_solid(), device, lean_colour=True)
+    for _ in range(3):
+        before = run.state()
+        gradients = run.advance(ADAM)
+        moves, _, second, _ = expected_step(before, gradients, run.step, ADAM)
+        expected = moves["harmonics"]
+        scale = np.sqrt(second["harmonics"][:, :1] / (1 - 0.999**run.step)) + 1e-15
+        expected[:, 1:] = (-np.repeat(RATES.colour, [1, 3, 5, 7])[:, None] * gradients.harmonics / scale)[
+            :, 1:
+        ]
+        model, *averages, _ = run.state()
+        rounding = np.abs(model.harmonics) * np.finfo(np.float32).eps
+        assert_close(model.harmonics - before[0].harmonics, expected, "harmonics", rounding)
+        assert not any(each.harmonics[:, 1:].any() for each in averages)
+
+
+@pytest.mark.parametrize(
+    ("lean", "slope", "brightens"), [(True, -1, True), (True, 1, False), (False, -1, False)]
+)
+def test_a_lean_colour_that_is_clamped_to_black_can_brighten_again(lean, slope, brightens, device):
+    model = random_model(CAMERA, COUNT, opacities=(0.1, 0.5), overhang=0)
+    model.harmonics[:] = 0
+    model.harmonics[:, 0] = -3
+    run = Run(model, device, lean_colour=lean)
+    run.advance(ADAM, d_image=np.full((CAMERA.height, CAMERA.width, 3), slope))
+    changes = run.state()[0].harmonics[:, 0] + 3
+    assert changes.min() >= 0 and (
+        changes.mean() > RATES.colour.degree0 / 2 if brightens else not changes.any()
+    )
 
 
 def test_a_centre_s_step_grows_with_the_component_s_size(device):

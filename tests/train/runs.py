@@ -13,7 +13,15 @@ from nsss.runs.signals import Stopped
 from tests.capture import scenes
 
 TINY = nsss.Config(device="cpu", steps=60, components=300)
-RUN_FILES = {"model.ply", "config.toml", "checkpoint.npz", "log.csv", "metrics.json", "report.html"}
+RUN_FILES = {
+    "model.ply",
+    "config.toml",
+    "checkpoint.npz",
+    "log.csv",
+    "metrics.json",
+    "report.html",
+    "corrections.json",
+}
 RUN_FILES |= {".written.json"}
 
 

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import nsss
+from nsss.train import additions
 from tests.capture import scenes
 from tests.train.runs import as_bytes, fit, is_finite, psnr, write_floor
 
@@ -33,12 +34,39 @@ def test_units_and_origin_change_neither_quality_nor_alignment(toy, usual, tmp_p
     assert psnr(fit(capture, init=tmp_path, steps=20, components=1000), capture.train) > quality
 
 
-def test_a_stray_camera_and_stray_points_cost_no_quality(toy, usual):
+def test_a_stray_camera_and_stray_points_cost_no_quality(toy):
     stray = replace(placed(toy.views[1], -1e4 * toy.views[1].camera.centre), name="stray.png")
     points = toy.points.copy()
     points[::500] *= 1e6
     model = fit(replace(toy, views=[*toy.views, stray], points=points, holdout=0), **SETTINGS)
-    assert psnr(model, toy.train) > usual - SEED_SPREAD
+    assert psnr(model, toy.train) > psnr(fit(toy, holdout=0, **SETTINGS), toy.train) - SEED_SPREAD
+
+
+def test_a_lone_point_beside_a_camera_does_not_start_as_fog(toy):
+    camera = toy.train[0].camera
+    lone = camera.centre + np.array([0.6, 0, 0.8]) @ camera.rotation
+    capture = replace(toy, points=np.vstack([lone, toy.points[:500]]), colours=toy.colours[:501])
+    model = nsss.Trainer(capture, nsss.Config(device="cpu", **SETTINGS)).model()
+    distances = np.linalg.norm(model.means - lone, axis=1)
+    assert distances.min() < 1e-4 and model.scales[distances.argmin()].max() < 0.101
+
+
+def test_what_passes_through_two_photos_leaves_less_of_a_ghost(toy, monkeypatch):
+    def crossed(view):
+        picture = view.photo().over()
+        picture[:16, 16:32] = 255, 0, 255
+        return nsss.View.of(view.name, view.camera, picture)
+
+    def ghost():
+        model = fit(capture, steps=400, components=1000)
+        images = [nsss.render(model, view.camera) - view.photo().over() / 255 for view in visited]
+        return np.abs(images)[:, :16, 16:32].mean()
+
+    visited = toy.train[2], toy.train[9]
+    capture = nsss.Capture.of([crossed(v) if v in visited else v for v in toy.train], toy.points)
+    doubting = ghost()
+    monkeypatch.setattr(additions, "OWN", additions.OWN._replace(doubt=0.0))
+    assert doubting < ghost() / 2
 
 
 def test_points_guessed_from_the_photos_beat_random_ones(toy):
@@ -51,7 +79,7 @@ def test_points_guessed_from_the_photos_beat_random_ones(toy):
 @pytest.mark.parametrize("budget", [1, 17, 100])
 def test_the_budget_binds_the_starting_points(floor, budget):
     counts = set()
-    fit(floor, lambda progress: counts.add(progress.components), components=budget)
+    fit(floor, lambda progress: counts.add(progress.components), components=budget, growth_stop=0)
     assert max(counts) == budget
 
 

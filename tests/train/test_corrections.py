@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 import nsss
 from nsss.corrections.learning import GAINS, POSE, Corrections
 from nsss.corrections.pose_metric import pixel_bases, without_shared_motion
+from nsss.exposures import Exposures
 from nsss.runs.corrections_file import read_corrections, refined
 from nsss.sample import write_sample
 from nsss.train.presets import PAPER
@@ -21,6 +22,7 @@ from tests.train.runs import as_bytes, fit, psnr, stop
 
 RUN = {"steps": 700, "components": 1500}
 BOTH = {"exposure": True, "refine_poses": True}
+NEITHER = dict.fromkeys(BOTH, False)
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +61,8 @@ def test_gains_are_found_and_win_back_most_of_what_they_cost(clean, tmp_path):
     gains = np.random.default_rng(0).uniform(0.7, 1.3, (len(capture.train), 3))
     gains /= gains.mean(axis=0)
     disturbed = with_gains(capture, tmp_path / "data", gains)
-    plain = psnr(fit(disturbed, **RUN), capture.test)
-    model = fit(disturbed, output=tmp_path / "run", exposure=True, **RUN)
+    plain = psnr(fit(disturbed, **RUN, **NEITHER), capture.test)
+    model = fit(disturbed, output=tmp_path / "run", refine_poses=False, **RUN)
     assert best - plain > 2 and best - psnr(model, capture.test) < 0.3 * (best - plain)
 
     found = read_corrections(tmp_path / "run/corrections.json")
@@ -69,9 +71,10 @@ def test_gains_are_found_and_win_back_most_of_what_they_cost(clean, tmp_path):
     np.testing.assert_allclose(np.mean([each.gain for each in found.values()], axis=0), 1)
     for view in capture.train:
         np.testing.assert_array_equal(found[view.name].translation, view.camera.translation)
-    undone = refined(disturbed, found).train
-    for ours, original in zip(undone[::7], capture.train[::7], strict=True):
-        assert np.median(np.abs(ours.photo().over() / 255 - original.photo().over() / 255)) < 0.03
+    assert psnr(model, disturbed.train) > psnr(replace(model, exposures=Exposures()), disturbed.train) + 5
+    nsss.export_model(model, tmp_path / "a.ply", disturbed, device="cpu", score=False)
+    exported = nsss.load(tmp_path / "a.ply")
+    assert exported.exposures == Exposures() and psnr(exported, capture.test) > (plain + best) / 2
     renders, photos = zip(
         *((nsss.render(model, v.camera), v.photo().over() / 255) for v in capture.test), strict=True
     )
@@ -88,8 +91,8 @@ def test_poses_are_found_and_win_back_most_of_what_they_cost(clean, tmp_path):
         for view in capture.views
     ]
     disturbed = replace(capture, views=views)
-    plain = psnr(fit(disturbed, **RUN), capture.test)
-    model = fit(disturbed, output=tmp_path, refine_poses=True, **RUN)
+    plain = psnr(fit(disturbed, **RUN, **NEITHER), capture.test)
+    model = fit(disturbed, output=tmp_path, exposure=False, **RUN)
     assert best - plain > 1 and best - psnr(model, capture.test) < 0.4 * (best - plain)
 
     found, truths = read_corrections(tmp_path / "corrections.json"), [view.camera for view in capture.train]
@@ -100,6 +103,21 @@ def test_poses_are_found_and_win_back_most_of_what_they_cost(clean, tmp_path):
     before = pixel_error([view.camera for view in disturbed.train], truths, capture.points)
     assert pixel_error(cameras, truths, capture.points) < 0.4 * before
     assert all((each.gain == 1).all() for each in found.values())
+
+
+def test_poses_are_refined_even_if_the_first_epoch_is_much_of_the_run(clean):
+    trainer = nsss.Trainer(clean[0], nsss.Config(device="cpu", steps=60, components=300, refine_poses=True))
+    list(trainer)
+    assert trainer.state.corrections.values[:, :6].any()
+
+
+def test_a_clean_capture_keeps_its_poses_and_nearly_its_exposure(clean):
+    trainer = nsss.Trainer(clean[0], nsss.Config(device="cpu", **RUN))
+    list(trainer)
+    learned = trainer.state.corrections
+    assert (
+        not learned.values[:, POSE].any() and np.log(learned.gains()).std() < 0.015 and learned.vignette < 0.1
+    )
 
 
 def test_nothing_is_fitted_to_a_held_out_photo(toy, tmp_path):
@@ -151,7 +169,8 @@ def test_another_capture_s_photos_of_the_same_names_are_left_alone(toy, tmp_path
     assert all(view.gain for view in refined(toy, found).train)
 
 
-def test_the_gpu_learns_the_same_corrections(floor, cuda_device, tmp_path):
+def test_the_gpu_learns_the_same_corrections(floor, cuda_device, tmp_path, monkeypatch):
+    monkeypatch.setattr("nsss.corrections.learning.POSE_TRIAL", 1.0)
     frozen = {name: 0 for name in PAPER.given() if name.endswith("_rate")}  # Adam would magnify rounding
     for device in ("cpu", cuda_device):
         fit(floor, output=tmp_path / device, device=device, steps=21, components=40, **BOTH, **frozen)
@@ -191,18 +210,18 @@ def test_a_motion_of_the_whole_world_is_taken_out(toy):
 @pytest.mark.parametrize("photos", [1, 3])
 def test_photos_that_see_nothing_or_give_a_nan_do_no_harm(toy, photos):
     cameras = [view.camera for view in toy.train[:photos]]
-    corrections, gradients = Corrections.none_yet(cameras, np.empty((0, 3))), np.ones((photos, 9))
+    corrections, gradients = Corrections.none_yet(cameras, np.empty((0, 3))), np.ones((photos, 10))
     gradients[0, 0], gradients[1:2] = np.nan, 0
     for _ in range(100):
-        corrections.learn(gradients, cameras, replace(PAPER, **BOTH))
+        corrections.learn(gradients, cameras, replace(PAPER, steps=100, **BOTH), step=1)
     assert np.isfinite(corrections.as_rows()).all() and (corrections.gains() > 0.01).all()
 
 
 def test_a_photo_without_a_gradient_keeps_its_gains_and_its_first_step_size(toy):
     cameras = [view.camera for view in toy.train[:4]]
-    corrections, gradients = Corrections.none_yet(cameras, toy.points), np.arange(4.0)[:, None].repeat(9, 1)
-    corrections.learn(gradients, cameras, replace(PAPER, **BOTH))
-    assert not corrections.values[0, GAINS].any() and not corrections.step_sizes[0].any()
+    corrections, gradients = Corrections.none_yet(cameras, toy.points), np.arange(4.0)[:, None].repeat(10, 1)
+    corrections.learn(gradients, cameras, replace(PAPER, steps=100, **BOTH), step=1)
+    assert not corrections.values[0, GAINS].any() and not corrections.step_sizes[0, :2].any()
     assert (corrections.values[1, GAINS] > 0).all() and (corrections.values[3, GAINS] < 0).all()
 
 

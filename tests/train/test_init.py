@@ -4,13 +4,17 @@ import numpy as np
 import pytest
 
 import nsss
+from nsss.train.additions import OWN, SSIM_WEIGHT
 from tests import oracle
 from tests.train.runs import fit
 
 
 def loss(model, views):
     """What training descends. Ten cautious steps move the PSNR by less than its rounding to 8 bits does."""
-    return sum(oracle.loss(nsss.render(model, view.camera), view.photo(), (0, 0, 0)) for view in views)
+    return sum(
+        oracle.loss(nsss.render(model, view.camera), view.photo(), (0, 0, 0), SSIM_WEIGHT, OWN.squared_weight)
+        for view in views
+    )
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import nsss
+from nsss.autodiff.loss import LossWeights
 from nsss.train.views import TrainingView
 from tests.train.runs import RUN_FILES, contents, write_floor
 
@@ -43,7 +44,7 @@ def test_the_examples_of_extending_the_trainer_and_their_derivatives(run_page):
     assert names["early"].provenance.steps == 100 and names["model"].settings.kernel == "flat"
 
     first, random = names["capture"].train[0], np.random.default_rng(0)
-    view = TrainingView(first.name, first.camera, (0.0, 0.0, 0.0), 0.0, first.photo())
+    view = TrainingView(first.name, first.camera, (0.0, 0.0, 0.0), LossWeights(0.0), first.photo())
     maps = {"rgb": random.random((36, 48, 3)), "alpha": random.random((36, 48))}
     maps["depth"] = random.uniform(0.1, 2, (36, 48))
     for loss, channel in [("loss", "rgb"), ("covered", "alpha"), ("covered", "depth")]:

@@ -22,7 +22,9 @@ def test_neighbours_end_up_together_in_spite_of_a_far_point():
 
 def state_with_history(device, count=70):
     model = random_model(tilted_camera(), count)
-    state = state_of(Config(device=device, components=100), model, Normalisation((0, 0, 0), 1, 0.2))
+    state = state_of(
+        Config(device=device, components=100, preset="paper"), model, Normalisation((0, 0, 0), 1, 0.2)
+    )
     for table in state.tables[1:]:
         history = np.zeros(table.shape, np.float32)
         history[rows(np.arange(count))] = np.random.default_rng(1).random((count, table.shape[1]))

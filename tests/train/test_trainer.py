@@ -20,13 +20,13 @@ def built_in(maps, view):
 
 
 def test_breaking_off_looking_and_going_on_ends_as_fit_does(floor):
-    trainer = nsss.Trainer(floor, TINY)
+    trainer = nsss.Trainer(floor, replace(TINY, growth_stop=0))
     assert [progress.step for progress in islice(trainer, 25)] == list(range(1, 26))
     model, camera = trainer.model(), floor.test[0].camera
     assert model.provenance.steps == 25
     np.testing.assert_allclose(trainer.render(camera), nsss.render(model, camera), atol=1e-4)
     assert [progress.step for progress in trainer] == list(range(26, TINY.steps + 1))
-    assert not list(trainer) and as_bytes(trainer.model()) == as_bytes(fit(floor))
+    assert not list(trainer) and as_bytes(trainer.model()) == as_bytes(fit(floor, growth_stop=0))
 
 
 def test_photo_loss_as_one_s_own_gives_the_same_model_and_losses(toy):
@@ -112,7 +112,10 @@ def test_the_cooldown_takes_every_rate_down_in_a_straight_line():
 
 @pytest.mark.parametrize("start", [900, 2000, 30_000])
 def test_growth_reaches_the_budget_by_growth_stop_and_never_passes_it(start):
-    config, counts = replace(PAPER, steps=2000, components=30_000, growth_stop=0.5), {0: start}
+    config, counts = (
+        replace(PAPER, preset="paper", steps=2000, components=30_000, growth_stop=0.5),
+        {0: start},
+    )
     for step in schedule.relocation_rounds(config):
         counts[step] = schedule.count_after(config, step, max(counts.values()))
     assert all(count == 30_000 for step, count in counts.items() if step >= 1000)
@@ -155,3 +158,28 @@ def test_a_run_with_its_own_loss_resumes_only_with_one(floor, tmp_path):
     with pytest.raises(nsss.NsssError, match="own loss"):
         nsss.fit(floor, output=tmp_path, resume=True)
     assert len(nsss.fit(floor, output=tmp_path, resume=True, loss=built_in)) == TINY.components
+
+
+@pytest.mark.parametrize("stops", [{}, {"recycle_stop": 0.3}, {"growth_stop": 1.0}], ids=str)
+def test_an_overgrown_run_returns_to_the_budget_and_no_model_passes_it(floor, stops):
+    trainer, counts = nsss.Trainer(floor, replace(TINY, steps=200, growth=0.3, **stops)), []
+    for progress in trainer:
+        counts.append(progress.components)
+        assert len(progress.model()) == min(progress.components, TINY.components)
+    assert max(counts) > TINY.components and max(counts) <= 450 and counts[-1] == TINY.components
+
+
+def test_backgrounds_are_random_unless_the_photos_show_the_run_s_own(floor):
+    def backgrounds(capture):
+        seen = set()
+        nsss.fit(
+            capture, replace(TINY, steps=10), loss=lambda _, view: seen.add(view.background) or (0.0, {})
+        )
+        return seen
+
+    cut_out = [
+        nsss.View.of(view.name, view.camera, np.pad(view.photo().over()[:, 16:], [(0, 0), (16, 0), (0, 0)]))
+        for view in floor.views
+    ]
+    assert len(backgrounds(floor)) == 8
+    assert backgrounds(nsss.Capture.of(cut_out, floor.points)) == {(0.0, 0.0, 0.0)}
