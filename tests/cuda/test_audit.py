@@ -12,9 +12,8 @@ from nsss.cuda.language import Floats, float32, register_array, thread_index
 from tests.cuda import audit
 
 KERNELS = audit.all_kernels()
-# A shard's `update` also holds 60 sums, and viewpoints that are not among its parameters. From 169
-# registers to the most that there are, a multiprocessor holds two of its blocks.
-REGISTERS = {"update": 168, "project_backward": 168, "update shard": 255, "rasterise_backward depth": 96}
+# A shard's `update` also holds 60 sums, and viewpoints that are not among its parameters.
+REGISTERS = {"update": 168, "project_backward": 168, "update shard": 224, "rasterise_backward depth": 96}
 
 
 def test_no_kernel_escapes_the_audit():
