@@ -75,6 +75,7 @@ ALL_PIXELS_PER_COMPONENT = 100  # with more components than that, a few photos a
 def _recipe(steps: int, pixels: int) -> Config:
     """nsss's own settings. Short runs need larger steps, so rates fall as a power of the run's length."""
     length = min(max(steps, 500), 50_000) / 2_000
+    is_short = steps < SETTLING_STEPS  # a fine start keeps more texture, but takes long to cover the picture
     return Config(
         kernel="polynomial",
         cutoff="exact",
@@ -85,8 +86,8 @@ def _recipe(steps: int, pixels: int) -> Config:
         scale_penalty=0.004,
         exposure=True,
         refine_poses=steps >= POSED_STEPS,
-        initial_opacity=0.3,
-        initial_scale=0.4,
+        initial_opacity=0.5 if is_short else 0.3,
+        initial_scale=0.8 if is_short else 0.4,
         initial_nu=2.0,
         fill_gaps=True,
         coarse_stop=0.2 if pixels < DETAILED_PIXELS else 0.4,
@@ -111,7 +112,7 @@ def _recipe(steps: int, pixels: int) -> Config:
         recycle_interval=0.025 * length**-0.5,
         growth_stop=0.5,
         churn=0.008,
-        focus=0.7,
+        focus=0.55 if is_short else 0.7,
         spread=0.75,
     ).over(PAPER)
 
