@@ -1,8 +1,15 @@
 import pytest
 
 import nsss
+from nsss.cpu.launch import _CompileNotice
 from nsss.sample import write_sample
 from tests.cuda.fixtures import cuda_device  # noqa: F401
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_compile_notice():
+    """With a cold cache, it would land in the output of whichever test first needs a kernel."""
+    _CompileNotice.given = True
 
 
 @pytest.fixture(params=["cpu", "cuda"])
