@@ -7,7 +7,6 @@ import numpy as np
 
 from nsss import start
 from nsss.autodiff.channels import Channels
-from nsss.autodiff.loss import LossWeights
 from nsss.autodiff.variant import Variant
 from nsss.camera import Camera
 from nsss.capture import Capture, View, load_photos
@@ -26,7 +25,7 @@ from nsss.stages.projection import viewpoint
 from nsss.stages.table import empty_tables, pack
 from nsss.team import ALONE
 from nsss.train import schedule
-from nsss.train.additions import additions
+from nsss.train.additions import additions, loss_weights
 from nsss.train.memory import check_memory
 from nsss.train.presets import complete
 from nsss.train.state import State
@@ -95,7 +94,8 @@ def compiled_backend(config: Config, state: State, channels: Channels) -> Backen
     tables, photo = empty_tables(backend.zeros, 1), Photo.of(np.zeros((1, 1, 3), np.uint8))
     views = [viewpoint(Camera(1, 1, 1.0, 1.0, 0.5, 0.5), RenderSettings())] * team.size
     raster = backend.rasterise(backend.project(tables.parameters, 1, views), black)
-    d_planes = backend.loss(raster.planes, photo, black, LossWeights(0.0), backend.zeros((LOSS_SUMS,)))
+    weights = loss_weights(config, config.steps)  # the last step runs every kernel of the loss
+    d_planes = backend.loss(raster.planes, photo, black, weights, backend.zeros((LOSS_SUMS,)))
     backend.update(
         backend.rasterise_backward(raster, d_planes), tables, schedule.settings_at(config, 1, 1), 1, 0
     )
